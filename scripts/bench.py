@@ -1,0 +1,41 @@
+"""Time this project beside its peers, in one run. docs/performance.md says how to install the peers."""
+
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+
+import benchmarks
+import click
+from benchmarks.harness import SCRIPTS, Bench, Figure, MissingPeer
+
+TOPICS = [module.name for module in iter_modules(benchmarks.__path__) if module.name != "harness" and not module.ispkg]
+BESIDE = SCRIPTS.parents[1]
+
+
+def row(figure: Figure) -> str:
+    def amount(value: float | None) -> str:
+        return "" if value is None else f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f} {figure.unit}"
+
+    ratio = f"{figure.ratio:.1f}" if figure.ratio else ""
+    return f"| {figure.what} | {amount(figure.ours)} | {figure.peer} | {amount(figure.theirs)} | {ratio} |"
+
+
+@click.command(help=__doc__)
+@click.argument("topics", nargs=-1, type=click.Choice(TOPICS))
+@click.option("--shared", type=Path, default=BESIDE / "shared", help="The corpora and the peers' scripts.")
+@click.option("--peers", type=Path, default=BESIDE / "peers", help="A folder with one environment per peer.")
+@click.option("--work", type=Path, default=Path(tempfile.gettempdir()) / "hfmulti-bench", help="Scratch space.")
+def main(topics: tuple[str, ...], shared: Path, peers: Path, work: Path) -> None:
+    bench = Bench(shared, peers, work)
+    for topic in topics or TOPICS:
+        click.echo(f"\n## {topic}\n\n| | hfmulti | Peer | Peer's | Times better |\n|---|--:|---|--:|--:|")
+        try:
+            for figure in import_module(f"benchmarks.{topic}").run(bench):
+                click.echo(row(figure))
+        except MissingPeer as missing:
+            click.echo(f"\nThe rest of {topic} is not measured: {missing}.")
+
+
+if __name__ == "__main__":
+    main()
