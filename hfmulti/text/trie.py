@@ -1,0 +1,74 @@
+"""A trie over code points, for kernels: a hash table from (node, code point) to the next node, which is its slot."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hfmulti.arrays import Offsets, string_buffers
+from hfmulti.jit import inline, kernel
+from hfmulti.text.unicode import CODE_POINTS, Bytes, decode
+
+Trie = NDArray[np.int64]  # a row for each node: its key, and the index of the word that ends there
+ROOT = 0
+NONE = -1  # no such node, or no word
+
+
+def trie_of(words: pa.Array) -> Trie:
+    """Of words that are the same, the last one counts."""
+    most_nodes = (pc.sum(pc.utf8_length(words)).as_py() or 0) + 2
+    trie = np.full((1 << (most_nodes * 3 // 2).bit_length(), 2), NONE, np.int64)
+    trie[ROOT, 0] = np.iinfo(np.int64).max  # taken, by a key that no child has
+    _insert(trie, *string_buffers(words))
+    return trie
+
+
+def find(trie: Trie, words: pa.Array) -> Offsets:
+    """Each word's index, or NONE."""
+    found = np.empty(len(words), np.int64)
+    _find(trie, *string_buffers(words), found)
+    return found
+
+
+@inline
+def slot(trie: Trie, key: int) -> int:
+    """Where this key is, or the free slot where it belongs."""
+    at = (key * 0x2545F4914F6CDD1D >> 32) & (len(trie) - 1)
+    while trie[at, 0] != key and trie[at, 0] != NONE:
+        at = (at + 1) & (len(trie) - 1)
+    return at
+
+
+@inline
+def child(trie: Trie, node: int, point: int) -> int:
+    at = slot(trie, node * CODE_POINTS + point)
+    return NONE if trie[at, 0] == NONE else at
+
+
+@inline
+def walk(trie: Trie, data: Bytes, at: int, end: int) -> int:
+    """The node that these bytes lead to, or NONE."""
+    node = ROOT
+    while at < end and node != NONE:
+        point, at = decode(data, at, end)
+        node = child(trie, node, point)
+    return node
+
+
+@kernel
+def _insert(trie: Trie, data: Bytes, offsets: Offsets) -> None:
+    for word in range(len(offsets) - 1):
+        node, at = ROOT, offsets[word]
+        while at < offsets[word + 1]:
+            point, at = decode(data, at, offsets[word + 1])
+            key = node * CODE_POINTS + point
+            node = slot(trie, key)
+            trie[node, 0] = key
+        trie[node, 1] = word
+
+
+@kernel
+def _find(trie: Trie, data: Bytes, offsets: Offsets, found: Offsets) -> None:
+    for word in range(len(found)):
+        node = walk(trie, data, offsets[word], offsets[word + 1])
+        found[word] = NONE if node == NONE else trie[node, 1]
