@@ -1,0 +1,96 @@
+"""Input files: where their bytes are, and one way to open them whatever they are packed in."""
+
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import pyarrow as pa
+import xxhash
+
+from hfmulti.errors import HfmultiError
+
+# Arrow's codecs run outside the GIL; it has none for xz.
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
+_DAMAGE = (OSError, EOFError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a member of a zip archive. Members are read in place, so their paths lead nowhere."""
+
+    path: Path
+    name: str  # relative to the folder that the user gave
+    member: str | None = None
+    size: int = 0  # bytes as stored
+    url: str | None = None  # where `path` was downloaded from
+
+    def __str__(self) -> str:
+        place = self.url or str(self.path)
+        return f"{place}/{self.member}" if self.member else place
+
+    @property
+    def compression(self) -> str | None:
+        return COMPRESSIONS.get(PurePosixPath(self.name).suffix.lower())
+
+    @property
+    def seekable(self) -> bool:
+        return not self.member and not self.compression
+
+    @contextmanager
+    def open(self, encoding: str = "utf-8") -> Iterator[IO[bytes]]:
+        """The unpacked content, turned into UTF-8 if it is in another encoding."""
+        with self._stored() as stream, ExitStack() as stack:
+            if self.compression and not self.size:
+                raise EOFError("it is empty")
+            if self.compression == "xz":
+                stream = stack.enter_context(lzma.open(stream))
+            elif self.compression:
+                stream = stack.enter_context(pa.CompressedInputStream(stream, self.compression))
+            if encoding != "utf-8":
+                stream = stack.enter_context(pa.transcoding_input_stream(stream, encoding, "utf-8"))
+            try:
+                yield stream
+            except UnicodeError as error:
+                raise HfmultiError(f"{self} is not {encoding} text ({error}). Set `encoding` to its own.") from None
+
+    def digest(self) -> str:
+        digest = xxhash.xxh3_128()
+        with self._stored() as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+        return digest.hexdigest()
+
+    def members(self) -> list["File"]:
+        """The files in this zip archive."""
+        with self._blamed(), zipfile.ZipFile(self.path) as archive:
+            entries = sorted((e for e in archive.infolist() if not e.is_dir()), key=lambda entry: entry.filename)
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise HfmultiError(f"{self} is encrypted. Unpack it first.")
+        if len({entry.filename for entry in entries}) < len(entries):
+            raise HfmultiError(f"{self} holds several files under one name. Unpack the ones that you want.")
+        return [File(self.path, f"{self.name}/{e.filename}", e.filename, e.file_size, self.url) for e in entries]
+
+    @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        with self._blamed():
+            if self.member:
+                with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as stream:
+                    yield stream
+            else:
+                with pa.OSFile(os.fsencode(self.path)) as stream:
+                    yield stream
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, PermissionError) as error:
+            raise HfmultiError(f"{self} cannot be opened: {error}") from None
+        except _DAMAGE as error:
+            raise HfmultiError(f"{self} is cut short or corrupt ({error}). Fetch or pack it again.") from None

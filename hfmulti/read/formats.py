@@ -1,0 +1,48 @@
+"""Which reader reads which format. Those of tables and XML are imported when first needed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+
+from hfmulti.errors import HfmultiError
+from hfmulti.read.files import File
+from hfmulti.read.parts import Reader
+from hfmulti.read.plain import Aligned, Monolingual
+from hfmulti.read.recipe import ReadOptions
+
+_MODULES = {"tsv": "delimited", "csv": "delimited", "jsonl": "jsonl", "parquet": "parquet"}
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a name says of a table's languages."""
+
+    pairs: Sequence[tuple[str, str]] = ()  # more than one if the name has several readings
+    language: str | None = None
+    mono: bool = False
+
+
+class Unrecognised(HfmultiError):
+    """A file gives no corpus without more options. With `other_kind`, it would give none with them either."""
+
+    def __init__(self, message: str, other_kind: bool = False) -> None:
+        super().__init__(message)
+        self.other_kind = other_kind
+
+
+def aligned_reader(
+    texts: Mapping[str, File], kept: Mapping[str, File], format_: str | None, options: ReadOptions
+) -> Reader:
+    reader = Monolingual if len(texts) == 1 else Aligned
+    if format_ == "sgml":
+        from hfmulti.read.sgml import Sgml
+
+        reader = Sgml
+    return reader((*texts.values(), *kept.values()), tuple(texts), tuple(kept), options.encoding or "utf-8")
+
+
+def table_reader(file: File, format_: str, hint: Hint, options: ReadOptions) -> Reader:
+    """The reader of a file that holds all its languages. It looks at the file's start to learn them."""
+    module = import_module(f"hfmulti.read.{_MODULES.get(format_, format_)}")
+    reader: Reader = getattr(module, f"open_{format_}")(file, hint, options)
+    return reader
