@@ -1,0 +1,101 @@
+"""The part of a vocabulary that batching needs. It is answered from `info`, so it never parses a tokenizer."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from hfmulti.errors import HfmultiError, did_you_mean
+from hfmulti.vocab.info import MAIN, VocabInfo
+
+
+class Described(ABC):
+    @property
+    @abstractmethod
+    def info(self) -> VocabInfo: ...
+
+    def __len__(self) -> int:
+        """One more than the highest id: the rows that an embedding needs."""
+        return self.info.size
+
+    def __repr__(self) -> str:
+        family = f", {self.family}" if self.family else ""
+        return f"<Vocab of {len(self):,} ids and {len(self.languages)} languages{family}>"
+
+    @property
+    def pad_id(self) -> int | None:
+        return self.info.special_ids.get("pad")
+
+    @property
+    def eos_id(self) -> int | None:
+        return self.info.special_ids.get("eos")
+
+    @property
+    def bos_id(self) -> int | None:
+        return self.info.special_ids.get("bos")
+
+    @property
+    def unk_id(self) -> int | None:
+        return self.info.special_ids.get("unk")
+
+    @property
+    def mask_id(self) -> int | None:
+        return self.info.special_ids.get("mask")
+
+    @property
+    def control_ids(self) -> tuple[int, ...]:
+        """Special tokens (`<unk>` among them), language tokens and fillers, in rising order."""
+        return self.info.control_ids
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The smallest type that holds every id."""
+        return np.dtype(np.uint16 if len(self) <= 1 << 16 else np.int32)
+
+    @property
+    def family(self) -> str | None:
+        """mbart, mbart50, m2m100, nllb, marian, t5 or madlad: the models whose layout this tokenizer implies."""
+        return self.info.settings.family
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for vocabularies that give text the same ids. New language tokens leave it as it is."""
+        return self.info.fingerprint
+
+    @property
+    def steps(self) -> dict[str, Any]:
+        """The text steps that come before segmentation, by language."""
+        return self.info.settings.steps
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.info.settings.languages
+
+    @property
+    def has_language_tokens(self) -> bool:
+        """False for T5 and a bilingual Marian."""
+        return bool(self.info.settings.tokens)
+
+    @property
+    def relatives(self) -> dict[int, int]:
+        """For added language tokens, the id of the model's own token whose embedding should seed theirs."""
+        ids = self.info.token_ids
+        return {ids[new]: ids[old] for new, old in self.info.settings.relatives.items()}
+
+    def language_token(self, code: str, kind: str | None = None) -> str:
+        """The token of a language, or its variant for a kind of data such as "dae" or "mined"."""
+        tokens = self.info.settings.tokens
+        if code in tokens.get(kind or MAIN, ()):
+            return tokens[kind or MAIN][code]
+        if code not in self.languages:
+            raise HfmultiError(f"The vocabulary has no language {code!r}. {did_you_mean(code, self.languages)}")
+        if code in tokens.get(MAIN, ()):
+            raise HfmultiError(f"The vocabulary has no {kind!r} token for {code!r}. Build with kinds=[{kind!r}].")
+        remedy = f"new_languages={{{code!r}: RELATED_CODE}}" if tokens else "language_style='__de__'"
+        raise HfmultiError(f"This {self.family} vocabulary has no token for {code!r}. Build with {remedy} to add one.")
+
+    def language_id(self, code: str, kind: str | None = None) -> int:
+        token = self.language_token(code, kind)
+        if token not in self.info.token_ids:
+            raise HfmultiError(f"{token} has another id in each language's vocabulary. Ask for_language(...) for it.")
+        return self.info.token_ids[token]
