@@ -74,7 +74,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     skipped: dict[str, str] = {}  # the files that were not read, and why
     vocab: VocabInfo
     vocab_files: dict[FileName, Digest]
-    training: dict[str, Key] = {}  # for a trained vocabulary, the keys of its "options" and its "text"
+    training: dict[str, Any] = {}  # the options that the vocabulary was trained with, if it was
     corpora: list[Corpus]
 
     @classmethod

@@ -1,6 +1,7 @@
 """Writing one shard: its Parquet file and the derived ids. Any process that sees the store's folder can do it."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -29,8 +30,7 @@ def write_shard(
 ) -> Shard:
     """Write some rows, at least one, in the store's columns. The file waits out of sight for `Writer.commit`."""
     private = Private.of(store)
-    folder = f"data/{corpus}" + (f"/{index // _SHARDS_IN_A_FOLDER}" if index >= _SHARDS_IN_A_FOLDER else "")
-    written = private.work / f"{np.random.default_rng().bytes(8).hex()}.parquet"
+    written = private.work / f"{os.urandom(8).hex()}.parquet"
     with atomically(written, durable=True) as scratch:
         batch = ids.ids_of(_write_parquet(scratch, languages, iter(tables)), languages)
     digest = digest_of(written)
@@ -38,7 +38,7 @@ def write_shard(
     sides = {language: batch[f"ids.{language}"] for language in languages}
     lengths = {language: np.diff(list_buffers(side)[1]) for language, side in sides.items()}
     shard = Shard(
-        path=f"{folder}/{split}-{index:05}-{digest[:16]}.parquet",
+        path=f"{place_of(corpus, split, index)}-{digest[:16]}.parquet",
         digest=digest,
         bytes=written.stat().st_size,
         rows=batch.num_rows,
@@ -57,11 +57,14 @@ def waiting(store: Path, shard: Shard) -> Path:
     return Private.of(store).work / shard.path
 
 
-def exists(store: Path, shard: Shard) -> bool:
-    """Whether the shard is there at its full size, committed or waiting."""
-    return any(
-        path.is_file() and path.stat().st_size == shard.bytes for path in (store / shard.path, waiting(store, shard))
-    )
+def is_in_place(store: Path, shard: Shard) -> bool:
+    return (store / shard.path).is_file() and (store / shard.path).stat().st_size == shard.bytes
+
+
+def place_of(corpus: str, split: str, index: int) -> str:
+    """A shard's path, up to its digest."""
+    folder = f"{index // _SHARDS_IN_A_FOLDER}/" if index >= _SHARDS_IN_A_FOLDER else ""
+    return f"data/{corpus}/{folder}{split}-{index:05}"
 
 
 def _write_parquet(path: Path, languages: tuple[str, ...], tables: Iterator[pa.Table]) -> pa.Table:

@@ -75,6 +75,12 @@ class Writer:
         if not self.earlier and (folder / CARD).exists() and BEGIN not in self._card():
             raise self._not_ours(CARD)
 
+    def begin(self, key: str) -> None:
+        """Keep the work of a killed build if it had this key, and else clear it away."""
+        if not _holds(marker := self.private.work / "key", key.encode()):
+            self._discard(self.private.work)
+            write(marker, key.encode())
+
     def check_nothing_is_removed(self, splits: Iterable[tuple[str, str]]) -> None:
         """Given every corpus name and split that is about to be stored."""
         stored = (
@@ -152,14 +158,17 @@ class Writer:
                 in_use.update(history[path].files.values())
             else:
                 path.unlink()
-        stale = [path for kind in ("ids", "vocab", "dropped") for path in self.private.root.glob(f"{kind}/*")]
-        for path in [*(path for path in stale if path.stem not in in_use), self.private.work]:
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)
-        for path in list(self.private.root.rglob("*.partial")):
-            path.unlink(missing_ok=True)
+        self._discard(self.private.work)
+        derived = [path for kind in ("ids", "vocab", "dropped") for path in self.private.root.glob(f"{kind}/*")]
+        self._discard(*(path for path in derived if path.stem not in in_use))
+        self._discard(*self.private.root.rglob("*.partial"))
+
+    def _discard(self, *paths: Path) -> None:
+        """Moved away first, so that a kill never leaves half of a folder where the whole is expected."""
+        trash = self.private.root / "trash"
+        for path in filter(Path.exists, paths):
+            _move(path, trash / os.urandom(8).hex())
+        shutil.rmtree(trash, ignore_errors=True)
 
     def _card(self) -> str:
         path = self.folder / CARD

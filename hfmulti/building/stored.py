@@ -1,0 +1,55 @@
+"""Another store as the source of a build."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from hfmulti.arrays import from_numpy
+from hfmulti.errors import HfmultiError
+from hfmulti.read.parts import Part, Reader
+from hfmulti.store import Shard, Store
+
+
+@dataclass(frozen=True)
+class StoredRows(Reader):
+    store: Store
+    shards: tuple[Shard, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(shard.bytes for shard in self.shards)
+
+    def identity(self) -> list[object]:
+        return [shard.digest for shard in self.shards]
+
+    def spans(self) -> list[tuple[Shard, int]]:
+        firsts = np.cumsum([1, *(shard.rows for shard in self.shards)]).tolist()
+        return list(zip(self.shards, firsts, strict=False))
+
+    def tables(self, span: tuple[Shard, int]) -> Iterator[pa.Table]:
+        shard, line = span
+        for table in self.store.tables(shard):
+            if not {"translation", "text"} & set(table.column_names):
+                raise HfmultiError(
+                    f"{self.store.folder / shard.path} has ids but no text, so it cannot be encoded again. "
+                    "Build from the text that the ids came from."
+                )
+            table = table.drop_columns([name for name in ("ids", "links") if name in table.column_names])
+            yield table.append_column("_line", from_numpy(np.arange(line, line + len(table))))
+            line += len(table)
+
+
+def parts_of(store: Store) -> list[Part]:
+    return [
+        Part(
+            StoredRows((), corpus.languages, store, tuple(split.shards)),
+            f"{store.folder.name}/{corpus.name}/{name}",
+            corpus.category,
+            name,
+            corpus.one_way,
+        )
+        for corpus in store.manifest.corpora
+        for name, split in corpus.splits.items()
+    ]
