@@ -9,16 +9,41 @@ from typing import TYPE_CHECKING, Any
 from hfmulti.errors import HfmultiError
 
 _HOMES = {
+    "Batches": "batching",
+    "Corpora": "corpora",
+    "LanguagePairCollator": "collation.pairs",
+    "Layout": "collation",
+    "Mix": "mix",
     "Vocab": "vocab",
+    "build": "corpora",
+    "interleave_datasets": "interleave",
+    "load": "corpora",
+    "load_dataset": "read",
 }
 _SUBMODULES = ("fairseq", "opennmt", "text")
 
 if TYPE_CHECKING:
+    from hfmulti.batching import Batches
+    from hfmulti.collation import Layout
+    from hfmulti.collation.pairs import LanguagePairCollator
+    from hfmulti.corpora import Corpora, build, load
+    from hfmulti.interleave import interleave_datasets
+    from hfmulti.mix import Mix
+    from hfmulti.read import load_dataset
     from hfmulti.vocab import Vocab
 
 __all__ = [
+    "Batches",
+    "Corpora",
     "HfmultiError",
+    "LanguagePairCollator",
+    "Layout",
+    "Mix",
     "Vocab",
+    "build",
+    "interleave_datasets",
+    "load",
+    "load_dataset",
 ]
 
 

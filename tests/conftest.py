@@ -16,3 +16,19 @@ def shared():
             pytest.fail(f"{SHARED} is missing")
         pytest.skip("needs the corpora and references in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def word_vocab():
+    from tests import samples
+
+    return samples.word_vocab()
+
+
+@pytest.fixture(scope="session")
+def xlmr_corpora(shared, tmp_path_factory):
+    """All of `corpora/mix`, with XLM-R's tokenizer."""
+    import hfmulti
+
+    store = tmp_path_factory.mktemp("xlmr") / "store"
+    return hfmulti.build(shared / "corpora/mix", store, tokenizer="FacebookAI/xlm-roberta-base", progress=False)

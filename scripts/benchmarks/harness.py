@@ -1,5 +1,6 @@
 """What the benchmark's topics share: inputs, peers, fresh processes and the shape of a result."""
 
+import ast
 import gzip
 import json
 import os
@@ -66,9 +67,21 @@ class Bench:
         work = self.work / "fairseq"
         if not (work / "done").exists():
             model = self.xlmr("sentencepiece.bpe.model")
-            self.peer("fairseq", "time_fairseq_preprocess.py", self.moses, "--spm", model, "--work", work)
+            # The peer's script has a `with` in parentheses, which its Python 3.8 cannot parse; unparsing drops them.
+            work.mkdir(exist_ok=True)
+            for script in (self.shared / "peers").glob("*.py"):
+                (work / script.name).write_text(ast.unparse(ast.parse(script.read_text())))
+            self.peer("fairseq", work / "time_fairseq_preprocess.py", self.moses, "--spm", model, "--work", work)
             (work / "done").touch()
         return work / "bin"
+
+    @cached_property
+    def store(self) -> Path:
+        """The same bitext as a store, with XLM-R's tokenizer."""
+        import hfmulti
+
+        hfmulti.build(self.moses, self.work / "store", tokenizer=XLMR, overwrite=True, progress=False)
+        return self.work / "store"
 
     def python(self, environment: str | None) -> Path:
         """The interpreter of a peer's environment, or ours."""

@@ -1,0 +1,229 @@
+"""The stream of batches that users iterate over."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+from torch.utils.data import IterableDataset, get_worker_info
+
+from hfmulti.batching import ranks
+from hfmulti.batching.options import BatchOptions
+from hfmulti.batching.planner import Cut, Planner
+from hfmulti.batching.progress import FORMAT, Place, State, WorkerLog
+from hfmulti.collation import Collator, Framing
+from hfmulti.collation.collator import Batch
+from hfmulti.errors import HfmultiError
+from hfmulti.mixing import Mixture
+from hfmulti.mixing.plan import MixPlan
+from hfmulti.rows.keyed import key_of
+from hfmulti.rows.selection import Selection
+from hfmulti.vocab import Vocab
+
+_COMPUTED_TOGETHER = 32  # batches whose computed rows are made in one call for each source
+_GROUPING = ("max_tokens", "max_rows", "row_multiple", "length_multiple", "group_by_length", "one_direction")
+_WORKERS_HIDE = (
+    "Loader workers run ahead of the loop, so the position of these batches is not known. "
+    "Use torchdata's StatefulDataLoader and its state, or no workers; load_state_dict makes it known again."
+)
+
+
+class Batches(IterableDataset[Batch]):
+    """A mix's batches for this rank. Training batches keep their position; evaluation batches start anew each time."""
+
+    def __init__(
+        self, mixture: Mixture, vocab: Vocab, options: BatchOptions, collator: type[Collator] = Collator
+    ) -> None:
+        self.mixture, self.vocab, self.options = mixture, vocab, options
+        rows = [source.rows for source in mixture.sources]
+        if options.labels and len({each.labelled for each in rows}) > 1:
+            alone = next(source.name for source in mixture.sources if not source.rows.labelled)
+            raise HfmultiError(f"{alone} has no labels, unlike other sources. Leave it out, or pass labels=False.")
+        framing = Framing(vocab, options.layout, mixture.sources, options.labels and rows[0].labelled)
+        self.collator = collator(framing, options, [each.links_swapped for each in rows])
+        self.planner = Planner(mixture, framing, options)
+        self._place = Place()
+        self._inherited: ranks.Placement | None = None
+        self._log = WorkerLog()
+        self._worker_skips: int | None = None  # set in a loader worker, once it has started or been given a state
+        self._worker_ran = False
+        if self.options.rank is not None and self.options.world_size is not None:
+            ranks.placement(self.options.rank, self.options.world_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        if not self.mixture.sampled:
+            turns = (worker.id, worker.num_workers) if worker else ()
+            return (batch for batch, _ in self.walk(Place(), *turns))
+        return self._in_worker(worker.id, worker.num_workers) if worker else self._in_process()
+
+    def walk(self, place: Place, first: int = 0, every: int = 1) -> Iterator[tuple[Batch, Place]]:
+        """This rank's batches from `place` to the end of the run, each with the place after it. Changes nothing.
+
+        Of the steps, number `first` and then each `every`-th is taken, as loader workers need.
+        """
+        for selection, position in self.selections(place, first, every):
+            yield self.collator(selection), Place(position, place.run_start)
+
+    def selections(self, place: Place, first: int = 0, every: int = 1) -> Iterator[tuple[Selection, int]]:
+        """As `walk`, before collation. A selection's spans hold until the next one is asked for."""
+        rank, world_size = self.placement
+        steps = islice(self.planner.steps(place.position, self.run_stop(place), world_size), first, None, every)
+        if not any(source.rows.computed for source in self.mixture.sources):
+            yield from ((step[rank].rows(), step[-1].stop) for step in steps)
+        while group := list(islice(steps, _COMPUTED_TOGETHER)):
+            selections, _memory = self._computed([step[rank] for step in group])
+            yield from zip(selections, (step[-1].stop for step in group), strict=True)
+
+    def run_stop(self, place: Place) -> int | None:
+        """The position at which the run that is at `place` ends."""
+        if self.options.epochs is None:
+            return None
+        length = self.options.epochs * self.epoch_size
+        return place.run_start + length * max(1, -((place.run_start - place.position) // length))
+
+    def count(self) -> int:
+        """The steps left in this run. It plans them all, which is a few times faster than making them."""
+        if (stop := self.run_stop(self.place)) is None:
+            raise HfmultiError("With epochs=None the batches never end, so they cannot be counted.")
+        return -(-sum(1 for _ in self.planner.cuts(self.place.position, stop)) // self.placement[1])
+
+    def replace(self, **options: Any) -> "Batches":
+        """A new stream with some options changed. It starts at the beginning."""
+        return Batches(self.mixture, self.vocab, replace(self.options, **options), type(self.collator))
+
+    @property
+    def placement(self) -> ranks.Placement:
+        return ranks.placement(self.options.rank, self.options.world_size, self._inherited)
+
+    @property
+    def epoch_size(self) -> int:
+        return self.planner.sampler.epoch_size
+
+    @property
+    def place(self) -> Place:
+        if get_worker_info() is None and self._log.cells(self.placement[0]).any():
+            raise HfmultiError(_WORKERS_HIDE)
+        return self._place
+
+    def plan(self) -> MixPlan:
+        """The first epoch, counting only rows that fit."""
+        return MixPlan.of(self.planner.sampler)
+
+    def drawn(self, place: Place | None = None) -> MixPlan:
+        """What all ranks together have been handed so far."""
+        return MixPlan.of(self.planner.sampler, self.planner.drawn((place or self.place).position))
+
+    def report_left_out(self) -> None:
+        if skipped := {share.source: share.too_long for share in self.plan() if share.too_long}:
+            worst = ", ".join(f"{name} {skipped[name]:,}" for name in sorted(skipped, key=lambda n: -skipped[n])[:8])
+            warnings.warn(
+                f"{sum(skipped.values()):,} rows are longer than the limits and are skipped ({worst}). "
+                "`batches.plan()` lists them by source; truncate=True cuts them instead.",
+                stacklevel=3,
+            )
+
+    def state_dict(self, place: Place | None = None) -> dict[str, Any]:
+        """A small, JSON-safe state after the batches handed out so far, or at `place`."""
+        state = State(FORMAT, *(place or self.place), self._stream, self._worker_skips)
+        return msgspec.to_builtins(state)  # type: ignore[no-any-return]
+
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """The next iteration starts where `saved` was taken, on any number of ranks."""
+        state, in_worker = State.read(saved, self._stream), get_worker_info() is not None
+        if state.run_start % self.epoch_size or state.run_start > state.position:
+            raise HfmultiError(f"The state is damaged: no run starts at row {state.run_start:,}.")
+        if state.worker_skips is not None and not in_worker:
+            raise HfmultiError("This is the state of one loader worker. Load it through the loader that saved it.")
+        if not self.mixture.sampled:
+            raise HfmultiError("Evaluation batches always start at the beginning, so they take no state.")
+        self._place, self._worker_skips = Place(state.position, state.run_start), state.worker_skips
+        self._worker_ran = False
+        if not in_worker:
+            self._forget_workers()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_inherited": ranks.distributed() or self._inherited}
+
+    def __repr__(self) -> str:
+        return repr(self.plan())
+
+    def _repr_html_(self) -> str:
+        return self.plan()._repr_html_()
+
+    def _in_process(self) -> Iterator[Batch]:
+        if (cells := self._log.cells(self.placement[0])).any():
+            self._place = _after_workers(int(cells.min()))
+            self._forget_workers()
+        while True:
+            place = self._place
+            for batch, place in self.walk(place):  # noqa: B020
+                self._place = place
+                yield batch
+                if self._place is not place:  # another iterator or a loaded state has moved the stream
+                    break
+            else:
+                self._place = Place(place.position, place.position)
+                return
+
+    def _in_worker(self, number: int, workers: int) -> Iterator[Batch]:
+        """Sets out at once, because a stateful loader asks for the state before the first batch."""
+        cells = self._log.cells(self.placement[0])[number::workers]
+        if self._worker_skips is None or self._worker_ran:
+            if cells.any():
+                self._place = _after_workers(int(cells.min()))
+            elif self._worker_ran:
+                raise HfmultiError("These batches were moved after their persistent workers began. Make a new loader.")
+            self._worker_skips = number
+        self._worker_ran, cells[:] = True, WorkerLog.UNFINISHED
+
+        def batches(start: Place, first: int) -> Iterator[Batch]:
+            for batch, place in self.walk(start, first, workers):
+                self._place, self._worker_skips = place, workers - 1
+                yield batch
+            cells[:] = self.run_stop(start)
+
+        return batches(self._place, self._worker_skips)
+
+    def _forget_workers(self) -> None:
+        """Workers that are still alive keep the old log, where they find that they were forgotten."""
+        self._log.cells(self.placement[0])[:] = 0
+        self._log = WorkerLog()
+
+    def _computed(self, cuts: Sequence[Cut]) -> tuple[list[Selection], object]:
+        selection = np.concatenate([cut.rows() for cut in cuts])
+        memory = self.planner.sampler.compute(selection)
+        return np.split(selection, np.cumsum([cut.stop - cut.start for cut in cuts[:-1]], dtype=np.int64)), memory
+
+    @cached_property
+    def _stream(self) -> dict[str, Any]:
+        """Long values stand as digests. Ranks, epochs, padding sides and extra keys may change at a resume."""
+        sampler, framing, sources = self.planner.sampler, self.collator.framing, self.mixture.sources
+        long = {
+            "the list of sources": [source.name for source in sources],
+            "the store's data": [self.vocab.fingerprint, *(source.rows.identity for source in sources)],
+            "the weighting (weights, temperature or schedule)": [
+                (stage.start, [f"{float(share):.9g}" for share in stage.shares]) for stage in sampler.stages
+            ],
+            "the layout": [framing.tags.tolist(), framing.counts.tolist(), framing.starts.tolist(), framing.labelled],
+        }
+        return {
+            **{name: f"{key_of(value):x}"[-10:] for name, value in long.items()},
+            **{name: getattr(self.options, name) for name in _GROUPING},
+            "seed": self.mixture.seed,
+            "epoch_size": self.epoch_size,
+            "rotation": self.mixture.rotation,
+            "max_source_length": self.options.max_source_length,
+            "max_target_length": self.options.max_target_length,
+            "truncate": list(self.options.truncates),
+        }
+
+
+def _after_workers(ended: int) -> Place:
+    if ended <= 0:
+        raise HfmultiError(f"An iteration with loader workers was left unfinished. {_WORKERS_HIDE}")
+    return Place(ended, ended)

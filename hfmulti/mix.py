@@ -1,0 +1,78 @@
+"""The mix that users hold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from hfmulti import checks
+from hfmulti.mixing import Mixture, Sampler
+from hfmulti.mixing.plan import MixPlan
+from hfmulti.mixing.tables import epoch_tables
+from hfmulti.rows.source import MAIN
+from hfmulti.vocab import Vocab
+
+if TYPE_CHECKING:
+    import datasets
+
+    from hfmulti.batching import Batches
+    from hfmulti.collation import LayoutChoice
+
+
+class Mix:
+    """Weighted sources. It holds no position and no rows: batches and datasets are made from it."""
+
+    def __init__(
+        self, mixture: Mixture, vocab: Vocab, left_out: Sequence[str] = (), categories: Sequence[str] = ()
+    ) -> None:
+        self.mixture, self.vocab, self.left_out = mixture, vocab, left_out
+        self._categories = {"*", MAIN, *categories, *(source.category for source in mixture.sources)}
+        self._sampler = Sampler(mixture)
+
+    @property
+    def sources(self) -> list[str]:
+        """The names, in the order that a batch's `source` counts in."""
+        return [source.name for source in self.mixture.sources]
+
+    def __len__(self) -> int:
+        """The rows of an epoch."""
+        return self._sampler.epoch_size
+
+    def plan(self) -> MixPlan:
+        """Rows, tokens, natural share, sampled share and passes of each source, over the first epoch."""
+        notes = [f"Left out: {', '.join(self.left_out)}."] if self.left_out else []
+        return MixPlan.of(self._sampler, notes=notes)
+
+    def batches(self, max_tokens: int | None = None, **options: Any) -> "Batches":
+        """Padded tensors for `model(**batch)`. `options` are the fields of `BatchOptions`; see docs/batches.md."""
+        from hfmulti.batching import Batches, BatchOptions
+
+        self._check(options.get("layout"))
+        batches = Batches(self.mixture, self.vocab, BatchOptions.given({"max_tokens": max_tokens, **options}))
+        batches.report_left_out()
+        return batches
+
+    def tables(self, epoch: int = 0, text: bool = True) -> Iterator[pa.Table]:
+        """An epoch's rows in the order drawn, a window at a time, with bare ids."""
+        return epoch_tables(self._sampler, checks.whole_number("epoch", epoch, minimum=0), text)
+
+    def to_dataset(self, epoch: int = 0, *, layout: "LayoutChoice" = None, text: bool = True) -> "datasets.Dataset":
+        """One epoch as an ordinary dataset in memory, with one schema for all pairs.
+
+        `input_ids` and `labels` have their tags already, because Trainer drops the columns that name the languages.
+        """
+        from hfmulti.collation.dataset import laid_out_dataset
+
+        self._check(layout)
+        return laid_out_dataset(self.tables(epoch, text), self.vocab, layout, self.mixture.sources)
+
+    def __repr__(self) -> str:
+        return repr(self.plan())
+
+    def _repr_html_(self) -> str:
+        return self.plan()._repr_html_()
+
+    def _check(self, layout: "LayoutChoice") -> None:
+        """A misspelt category would get the default layout in silence."""
+        for category in layout if isinstance(layout, Mapping) else ():
+            checks.one_of("The category of a layout", category, self._categories)
