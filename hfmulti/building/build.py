@@ -15,10 +15,8 @@ from hfmulti.building.vocabulary import Sampler, SharedVocab, Training, encoding
 from hfmulti.building.workers import Workers, start_workers
 from hfmulti.clean.overlap import base_language
 from hfmulti.display import visible
-from hfmulti.errors import HfmultiError
-from hfmulti.store import FORMAT, Corpus, Store, summary
+from hfmulti.store import FORMAT, Store, summary
 from hfmulti.store.shards import is_in_place
-from hfmulti.store.summary import dropped
 from hfmulti.store.writer import Writer, writing
 from hfmulti.vocab import Vocab
 
@@ -89,7 +87,6 @@ def _build(request: Request, writer: Writer, job: Job, workers: Workers, overwri
         corpora |= builder.write(shared, list(stored.values()))
     assert vocab is not None
     built = [corpora[each.name] for each in groups]
-    _check_something_is_left(built)
     about = {name: getattr(request, name) for name in ("license", "citation", "cleaning", "skipped")}
     return writer.commit(built, vocab, training=training, **about)
 
@@ -126,11 +123,3 @@ def _keys(request: Request, groups: list[Group], workers: Workers) -> dict[str, 
         )
         for each in groups
     }
-
-
-def _check_something_is_left(corpora: list[Corpus]) -> None:
-    if not any(corpus.shards for corpus in corpora):
-        lost = "; ".join(f"{each.name}: {count:,} {why}" for each in corpora for why, count in dropped(each).items())
-        raise HfmultiError(
-            f"There are no rows to store: {f'all were dropped ({lost})' if lost else 'the files are empty'}."
-        )

@@ -44,6 +44,8 @@ class Builder:
             lots = [lot for lot in lots if lot.corpus in validated] + [lot for lot in cut if lot.split == "train"]
         self._gather_sentences(EVALUATION)
         self._stage("Reading", lots, training)
+        if len(self.stale) == len(self.groups):
+            self._check_rows_are_left(("train",) if training else SPLITS)
 
     def write(self, vocab: SharedVocab, stored: Sequence[Corpus]) -> dict[str, Corpus]:
         groups = [each for each in self.groups if each.name in self.stale]
@@ -107,7 +109,7 @@ class Builder:
             self.staged[lot.corpus, lot.split].append((lot, results[index]))
 
     def _gather_sentences(self, scope: str) -> None:
-        sides = defaultdict(list)
+        sides: dict[str, list[tuple[Chunk, tuple[str, ...], str]]] = defaultdict(list)
         for lot, staged in (entry for entries in self.staged.values() for entry in entries if self.job.clean.overlap):
             for language in lot.languages:
                 sides[base_language(language)] += [(chunk, lot.languages, language) for chunk in staged.chunks]
@@ -123,6 +125,14 @@ class Builder:
             following = max(following, first + staged.documents)
             chunks += [replace(chunk, first_document=first) for chunk in staged.chunks]
         return chunks
+
+    def _check_rows_are_left(self, splits: Sequence[str]) -> None:
+        staged = [each for (_, split), entries in self.staged.items() if split in splits for _, each in entries]
+        if staged and not any(each.chunks for each in staged):
+            dropped = sum((Counter(each.dropped) for each in staged), Counter[str]())
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+            cause = f"cleaning dropped them all ({reasons})" if dropped else "the files are empty"
+            raise HfmultiError(f"There are no training rows: {cause}.")
 
     def _check_scores(self, schemas: dict[str, Any]) -> None:
         column = self.job.clean.score_column

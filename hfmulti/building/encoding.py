@@ -19,7 +19,7 @@ from hfmulti.clean.rules import DUPLICATE, KEPT
 from hfmulti.errors import HfmultiError
 from hfmulti.store import Shard, shards
 
-_SMALLEST_SHARD = 8 << 20
+SMALLEST_SHARD = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Encoded(Struct, frozen=True):
 def cut(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
     """Runs of chunks. Modest corpora get smaller shards, so that they too keep many cores busy."""
     total = sum(chunk.bytes for chunk in chunks)
-    limit = min(shards.SHARD_BYTES, max(_SMALLEST_SHARD, 1 << (total // 32).bit_length()))
+    limit = min(shards.SHARD_BYTES, max(SMALLEST_SHARD, 1 << (total // 32).bit_length()))
     run: list[Chunk] = []
     size = 0
     for chunk in chunks:

@@ -97,14 +97,14 @@ def stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None = None)
 
 
 def _stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None) -> Staged:
-    chunks, schemas, dropped, documents = [], {}, Counter[str](), 0
+    chunks, schemas, dropped, documents = [], [], Counter[str](), 0
     training = lot.split == "train"
     cleaner = Cleaner(job.clean, lot.languages) if training else None
     evaluation = job.sentences(EVALUATION, lot.languages) if training else {}
     for number, table in enumerate(lot.tables()):
         job.check()
         name = f"{lot.name}-{number:07}"
-        schemas[table.schema.serialize().to_pybytes()] = None
+        schemas.append(table.schema.serialize().to_pybytes())
         if len(lot.languages) == 1:
             documents = int(to_numpy(table["document"])[-1]) + 1
         if cleaner:
@@ -118,7 +118,7 @@ def _stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None) -> St
             chunks.append(Chunk(name, len(table), table.nbytes, save_table(job.path(name, "arrow"), table), lot.file))
             if observe:
                 observe(table)
-    return Staged(chunks, list(schemas), dict(dropped), documents)
+    return Staged(chunks, list(dict.fromkeys(schemas)), dict(dropped), documents)
 
 
 def _index_rows(job: Job, name: str, table: pa.Table, languages: tuple[str, ...], verdicts: NDArray[np.int8]) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from hfmulti.arrays import from_numpy
 from hfmulti.errors import HfmultiError
-from hfmulti.read.parts import Part, Reader
+from hfmulti.read.parts import Part, Reader, Split
 from hfmulti.store import Shard, Store
 
 
@@ -47,7 +48,7 @@ def parts_of(store: Store) -> list[Part]:
             StoredRows((), corpus.languages, store, tuple(split.shards)),
             f"{store.folder.name}/{corpus.name}/{name}",
             corpus.category,
-            name,
+            cast(Split, name),
             corpus.one_way,
         )
         for corpus in store.manifest.corpora

@@ -27,7 +27,7 @@ class Characters:
     """The code points of a column. A null row has none."""
 
     def __init__(self, texts: pa.Array) -> None:
-        self.points = np.frombuffer(str(string_buffers(texts)[0], "utf-8").encode("utf-32-le"), "<u4")
+        self.points = np.frombuffer(str(string_buffers(texts)[0].data, "utf-8").encode("utf-32-le"), "<u4")
         self.offsets = offsets_of(to_numpy(pc.utf8_length(texts)) * valid_rows(texts))
 
     def count(self, pattern: str) -> NDArray[np.int64]:

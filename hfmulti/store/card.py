@@ -24,7 +24,8 @@ def card(manifest: Manifest, existing: str = "", earlier: Manifest | None = None
     before = _metadata(earlier) if earlier else {}
     theirs = {key: value for key, value in written.items() if value != before.get(key)}
     ours = _metadata(manifest)
-    metadata = ours | {key: value for key, value in theirs.items() if key not in ("configs", "dataset_info")}
+    theirs.pop("dataset_info", None)  # `datasets` would enforce its row counts on the new shards
+    metadata = ours | theirs | {"configs": _configs(ours.get("configs", []), written.get("configs"))}
     if manifest.license and manifest.license != (earlier and earlier.license):
         metadata["license"] = ours["license"]
     generated = f"{BEGIN}\n\n{_body(manifest)}\n\n{END}"
@@ -35,6 +36,14 @@ def card(manifest: Manifest, existing: str = "", earlier: Manifest | None = None
         body = f"{body.replace(BEGIN, '').rstrip()}\n\n{generated}\n".removeprefix("\n")
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return f"---\n{yaml.dump(metadata, Dumper=dumper, sort_keys=False, allow_unicode=True)}---\n{body}"
+
+
+def _configs(ours: list[dict[str, Any]], written: Any) -> list[dict[str, Any]]:
+    """Ours, with what the user added to them, such as `default`; then configs over the user's own files."""
+    entries = written if isinstance(written, list) else []
+    theirs = {str(entry.get("config_name")): entry for entry in entries if isinstance(entry, dict)}
+    merged = [theirs.pop(entry["config_name"], {}) | entry for entry in ours]
+    return merged + [entry for entry in theirs.values() if not re.search(r"-[0-9a-f]{16}\.parquet", str(entry))]
 
 
 def _split(text: str) -> tuple[dict[str, Any], str]:

@@ -1,6 +1,6 @@
 """The manifest: the one file that says what a store holds. Replacing it is what commits a build."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,6 +15,7 @@ _NAME = r"[^./\\:\x00][^/\\:\x00]*"  # of one file or folder: it cannot climb, o
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Key = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,64}\Z")]
+SplitName = Annotated[str, Meta(pattern=rf"\A({'|'.join(SPLITS)})\Z")]
 FileName = Annotated[str, Meta(pattern=rf"\A{_NAME}(/{_NAME})*\Z")]
 ShardPath = Annotated[str, Meta(pattern=rf"\Adata(/{_NAME})+-[0-9a-f]{{16}}\.parquet\Z")]
 
@@ -52,7 +53,7 @@ class Corpus(Struct, frozen=True):
     name: FileName  # the config name
     category: str
     languages: Annotated[tuple[str, ...], Meta(min_length=1)]
-    splits: dict[Literal["train", "validation", "test"], Split]
+    splits: dict[SplitName, Split]
     one_way: bool = False
     key: Key = ""  # of its files and options: a build that comes to the same key does not read them
 

@@ -69,7 +69,7 @@ def place_of(corpus: str, split: str, index: int) -> str:
 
 def _write_parquet(path: Path, languages: tuple[str, ...], tables: Iterator[pa.Table]) -> pa.Table:
     """Returns the columns that the derived copy needs; text is let go as soon as it is written."""
-    table: pa.Table | None = next(tables)
+    table = next(tables)
     schema = table.schema.with_metadata(_metadata(table.schema, languages))
     kept = []
     options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_index": True}

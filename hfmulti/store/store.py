@@ -83,7 +83,7 @@ class Store:
     def table(self, corpus: Corpus | str, split: str = "train", columns: Sequence[str] | None = None) -> pa.Table:
         """All the rows of a split, in memory."""
         corpus = self.manifest.corpus(corpus) if isinstance(corpus, str) else corpus
-        stored = {str(name): part.shards for name, part in corpus.splits.items() if part.shards}
+        stored = {name: part.shards for name, part in corpus.splits.items() if part.shards}
         if split not in stored:
             raise HfmultiError(f"{corpus.name} has no rows in a split {split!r}. {did_you_mean(split, stored)}")
         return pa.concat_tables(table for shard in stored[split] for table in self.tables(shard, columns))
@@ -101,7 +101,7 @@ class Store:
                     f"This copy of the store has no list of the rows dropped from {each.name}. "
                     "Such lists stay in the folder that was built into, and are never pushed."
                 )
-            tables.append(listed)
+            tables.append(listed.sort_by([("file", "ascending"), ("line", "ascending")]))
         return pa.concat_tables(tables)
 
     def verify(self) -> int:

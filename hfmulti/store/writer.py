@@ -47,7 +47,7 @@ def writing(folder: str | os.PathLike[str]) -> Iterator["Writer"]:
     try:
         yield Writer(store)
     except HfmultiError:
-        if not any(path.exists() for path in (store / MANIFEST, private.root / "manifests", private.work / "data")):
+        if not any(path.exists() for path in (private.root / "manifests", private.root / "ids")):
             shutil.rmtree(private.root, ignore_errors=True)  # refused before any shard was finished: leave no trace
             if is_new:
                 with suppress(OSError):

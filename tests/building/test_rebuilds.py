@@ -1,0 +1,156 @@
+import gc
+import os
+import pickle
+import shutil
+
+import pytest
+
+from hfmulti import HfmultiError
+from hfmulti.read import parts
+from hfmulti.store import Store
+from tests.building.helpers import build, contents, dropped, rows, stamps, write_pair
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The names of the files whose rows are read."""
+    names, tables = [], parts.Piece.tables
+    monkeypatch.setattr(parts.Piece, "tables", lambda piece: names.append(piece.reader.files[0].name) or tables(piece))
+    return names
+
+
+@pytest.mark.parametrize("options", [{}, {"vocab_size": 300}, {"vocab_size": 300, "overwrite": True}])
+def test_an_unchanged_rebuild_reads_no_row_and_touches_no_file(raw, store, read, options):
+    build(raw, store, vocab_size=300)
+    before = stamps(store)
+    read.clear()
+    build(raw, store, **options)
+    assert (stamps(store), read) == (before, [])
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_adding_a_corpus_builds_only_it_and_moves_no_id(raw, store, tmp_path, read, loaded):
+    options = {"tokenizer": build(raw, tmp_path / "model").folder} if loaded else {"vocab_size": 300}
+    old = build(raw, store, **options)
+    ids, before = old.vocab.word_ids(), stamps(store / "data")
+    write_pair(raw, "train.cs-en")
+    read.clear()
+    new = build(raw, store, **options)
+    assert sorted(read) == ["train.cs-en.cs", "valid.en-de.en"]
+    assert stamps(store / "data").items() > before.items()
+    assert new.vocab.word_ids() == ids | {"__cs__": len(ids)}
+
+
+def test_a_new_evaluation_set_removes_its_overlap_from_stored_corpora(raw, store):
+    build(raw, store)
+    french, before = rows(store, "en-fr"), stamps(store / "data/en-de")
+    write_pair(raw, "test.en-cs", en=[french[3]["en"]], cs=["ahoj"])
+    assert dropped(build(raw, store), "en-fr") == {"overlap": 1}
+    assert rows(store, "en-fr") == french[:3] + french[4:]
+    assert stamps(store / "data/en-de") == before
+
+
+def test_an_edit_is_noticed_though_size_and_date_are_the_same(raw, store):
+    build(raw, store)
+    path = raw / "train.en-fr.fr"
+    status = path.stat()
+    path.write_bytes(b"Z" + path.read_bytes()[1:])
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert build(raw, store).table("en-fr")["translation"][0].as_py()["fr"][0] == "Z"
+    assert len(list((store / "data/en-fr").iterdir())) == 1
+
+
+def test_a_corpus_keeps_its_name_when_a_part_in_the_other_direction_is_added(raw, store):
+    build(raw, store)
+    write_pair(raw, "a.de-en", 5)
+    build(raw, store)
+    assert len(rows(store, "en-de")) == 45
+
+
+def test_a_changed_function_is_noticed(raw, store):
+    for least in (10, 30):
+        build(raw, store, clean={"keep": lambda row, least=least: int(row["translation"]["en"].split()[-1]) >= least})
+        assert len(rows(store, "en-fr")) == 40 - least
+
+
+@pytest.mark.parametrize("pattern", ["train.en-fr.*", "valid.*"])
+def test_removing_a_corpus_or_a_split_needs_overwrite(raw, store, tmp_path, pattern):
+    before = contents(build(raw, store).folder)
+    for path in raw.glob(pattern):
+        path.unlink()
+    with pytest.raises(HfmultiError, match=r"would remove en-(fr \(train|de \(validation).*overwrite=True"):
+        build(raw, store)
+    assert contents(store) == before
+    assert contents(build(raw, store, overwrite=True).folder) == contents(build(raw, tmp_path / "fresh").folder)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"vocab_size": 310},
+        {"model": "word"},
+        {"text": {"*": ["CaseFold"]}},
+        {"language_style": "[de]"},
+        {"languages": ["fr", "en", "de"]},
+        {"tokenizer": "other"},
+    ],
+)
+def test_changing_ids_needs_overwrite(raw, store, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    build(raw, "other", vocab_size=350)
+    before = contents(build(raw, store, vocab_size=300).folder)
+    with pytest.raises(HfmultiError, match=r"would change the vocabulary.*overwrite=True"):
+        build(raw, store, **options)
+    assert contents(store) == before
+    assert contents(build(raw, store, overwrite=True, **options).folder) == contents(
+        build(raw, "new", **options).folder
+    )
+
+
+def test_a_missing_shard_is_made_again(raw, store):
+    built = build(raw, store)
+    before = contents(store)
+    (store / built.manifest.shards[0].path).unlink()
+    assert contents(build(raw, store).folder) == before
+
+
+def test_a_copy_without_the_hidden_folder_can_be_built_on(raw, store):
+    build(raw, store)
+    shutil.rmtree(store / ".hfmulti")
+    write_pair(raw, "train.en-fr", 7)
+    write_pair(raw, "train.en-cs", 7)
+    assert build(raw, store).verify() == len([name for name in contents(store) if name[0] != "."]) - 2
+
+
+@pytest.mark.parametrize("name", ["README.md", "tokenizer.json", "hfmulti.json"])
+def test_a_users_file_in_the_way_is_never_replaced(raw, store, name):
+    store.mkdir()
+    (store / name).write_text("mine")
+    with pytest.raises(HfmultiError, match=name):
+        build(raw, store, overwrite=True)
+    assert {path.name: path.read_text() for path in store.iterdir()} == {name: "mine"}
+
+
+def test_a_users_other_files_outlive_every_rebuild(raw, store):
+    build(raw, store)
+    mine = [store / "notes.txt", store / "data/en-fr/train-00007-0123456789abcdef.parquet"]
+    for path in mine:
+        path.write_text("mine")
+    build(raw / "*.en-de.*", store, overwrite=True)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_an_open_store_keeps_its_ids_and_vocabulary_through_rebuilds(raw, store):
+    build(raw, store, vocab_size=300)
+    expected, text = rows(store, "en-de", column="ids"), rows(store, "en-de")[0]["de"]
+    running = Store.open(store)
+    for size in (320, 340):
+        build(raw, store, vocab_size=size, overwrite=True)
+    worker = pickle.loads(pickle.dumps(running))
+    assert worker.ids(worker.manifest.shards[0])["ids.de"].to_pylist() == [row["de"] for row in expected]
+    assert worker.vocab.decode(expected[0]["de"]) == text
+    with pytest.raises(HfmultiError, match="built again"):
+        worker.table("en-de")
+    del running, worker
+    gc.collect()
+    assert len(build(raw, store).manifest.shards) == len(list(store.glob(".hfmulti/ids/*")))

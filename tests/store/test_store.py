@@ -1,0 +1,142 @@
+import json
+import os
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import pyarrow.parquet as pq
+import pytest
+
+from hfmulti import HfmultiError
+from hfmulti.store import Store, shards, summary
+
+IDS = [[4] * (row % 5) for row in range(100)]
+
+
+def ids(store):
+    return store.ids(store.manifest.shards[0])["ids.no"].to_pylist()
+
+
+def flip(path, at):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 0x40
+    path.write_bytes(content)
+
+
+def test_derived_ids_are_made_again_when_missing_cut_or_changed(write_store):
+    store = write_store()
+    [path] = store.folder.glob(".hfmulti/ids/*")
+    whole = path.read_bytes()
+    damages = [path.unlink, *(lambda size=size: os.truncate(path, size) for size in (0, 100, len(whole) - 1))]
+    for damage in [*damages, *(lambda at=at: flip(path, at) for at in range(0, len(whole), 97))]:
+        damage()
+        assert ids(store) == IDS
+        assert path.read_bytes() == whole
+
+
+def test_a_copied_store_uses_its_derived_ids_without_the_parquet_files(write_store, tmp_path):
+    copy = shutil.copytree(write_store().folder, tmp_path / "copy", copy_function=shutil.copyfile)
+    shutil.rmtree(copy / "data")
+    assert ids(Store.open(copy)) == IDS
+
+
+def test_a_store_that_cannot_be_written_to_derives_ids_in_the_users_cache(write_store, tmp_path, monkeypatch):
+    folder = write_store().folder
+    shutil.rmtree(folder / ".hfmulti")
+    (folder / ".hfmulti").touch()  # stops even root, whom permissions do not
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+    assert ids(Store.open(folder)) == IDS
+    assert len(list(tmp_path.glob("home/hfmulti/ids/*.arrow"))) == 1
+    monkeypatch.setenv("HF_HOME", str(folder / ".hfmulti"))
+    assert ids(Store.open(folder)) == IDS
+
+
+def test_mapped_ids_hold_no_descriptor_and_outlive_their_file(write_store):
+    store = write_store()
+    before = len(os.listdir("/dev/fd"))  # noqa: PTH208
+    batches = [store.ids(store.manifest.shards[0]) for _ in range(50)]
+    assert len(os.listdir("/dev/fd")) <= before  # noqa: PTH208
+    shutil.rmtree(store.folder)
+    assert batches[-1]["ids.no"].to_pylist() == IDS
+
+
+def test_opening_a_store_imports_nothing_heavy_and_it_pickles_small(write_store):
+    store = write_store()
+    assert len(pickle.dumps((store, store.vocab))) < 1500
+    code = (
+        "import sys; from hfmulti.store import Store; store = Store.open(sys.argv[1]); len(store.vocab); "
+        "store.ids(store.manifest.shards[0]); "
+        "sys.exit([m for m in 'datasets pandas yaml rich filelock pyarrow.parquet'.split() if m in sys.modules] or 0)"
+    )
+    subprocess.run([sys.executable, "-c", code, store.folder], check=True)
+
+
+def test_verify_names_each_damaged_file(write_store):
+    store = write_store()
+    [shard] = store.manifest.shards
+    assert store.verify() == 1 + len(store.manifest.vocab_files)
+    flip(store.folder / shard.path, 20)
+    (store.folder / "tokenizer.json").unlink()
+    with pytest.raises(HfmultiError, match=f"tokenizer.json, {shard.path}"):
+        store.verify()
+    shutil.rmtree(store.folder / ".hfmulti")
+    with pytest.raises(HfmultiError, match=f"{shard.path} does not match its digest"):
+        ids(store)
+
+
+def test_a_changed_tokenizer_is_never_used(write_store):
+    store = write_store()
+    (store.folder / "tokenizer.json").write_text("{}")
+    assert Store.open(store.folder).vocab.decode([4]) == "word"
+    shutil.rmtree(store.folder / ".hfmulti")
+    with pytest.raises(HfmultiError, match=r"tokenizer\.json does not match"):
+        Store.open(store.folder).vocab.decode([4])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format": 1', '"format": 2', "Upgrade hfmulti"),
+        ('"path": "data/', '"path": "data/../../', "damaged"),
+        ('"path": "data/', '"path": "/data/', "damaged"),
+        ('"tokenizer.json":', '"../tokenizer.json":', "damaged"),
+        ('"rows": 100', '"rows": -1', "damaged"),
+        ('"rows": 100', '"rows": 99', "does not hold the 99 rows"),
+        ('"no": 200', '"nn": 200', "not counted in the languages"),
+    ],
+)
+def test_a_bad_manifest_is_a_clear_error(write_store, old, new, message):
+    path = write_store().folder / "hfmulti.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(HfmultiError, match=message):
+        ids(Store.open(path.parent))
+
+
+def test_any_change_to_a_manifest_gives_the_right_ids_or_a_clear_error(write_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+    path = write_store().folder / "hfmulti.json"
+    whole, rng = json.dumps(json.loads(path.read_bytes())).encode(), random.Random(0)
+    for _ in range(500):
+        at = rng.randrange(len(whole))
+        path.write_bytes(whole[:at] + rng.choice([b"", b"9", b"-", b"\xff", b"null", b"[", b"a"]) + whole[at + 1 :])
+        with suppress(HfmultiError):
+            store = Store.open(path.parent)
+            assert str(summary(store.manifest))
+            assert ids(store) == IDS
+
+
+def test_row_groups_are_bounded_and_indexed(write_store, monkeypatch):
+    monkeypatch.setattr(shards, "ROW_GROUP_BYTES", 2000)
+    store = write_store(rows=1000)
+    metadata = pq.read_metadata(store.folder / store.manifest.shards[0].path)
+    assert metadata.num_row_groups >= 8
+    assert metadata.row_group(0).column(0).has_offset_index
+
+
+def test_no_folder_gets_more_shards_than_the_hub_takes():
+    places = [shards.place_of("en-de", split, n) for split in ("train", "validation", "test") for n in range(20_000)]
+    folders = [place.rpartition("/")[0] for place in places]
+    assert max(map(folders.count, set(folders))) < 10_000
