@@ -1,0 +1,3 @@
+from hfmulti.cli import main
+
+main(prog_name="hfmulti")

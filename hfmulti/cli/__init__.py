@@ -1,0 +1,16 @@
+"""The command line. Commands import the library inside their functions, which keeps `--help` instant."""
+
+import click
+
+from hfmulti.cli import building
+from hfmulti.cli.messages import Commands
+
+
+@click.group(
+    cls=Commands,
+    commands=[building.build, building.init, building.dropped],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="hfmulti")
+def main() -> None:
+    """From raw bitext and monolingual files to multilingual training batches."""

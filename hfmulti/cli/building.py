@@ -1,0 +1,102 @@
+"""`build`, `init` and `dropped`."""
+
+from typing import Any
+
+import click
+
+from hfmulti.cli.options import given, together
+
+_VOCABULARY = together(
+    click.option("--vocab-size", type=int, help="Train a vocabulary of this size.  [default: 32000]"),
+    click.option("--tokenizer", metavar="T", help="Use this Hub id, folder, tokenizer.json, .model or word list."),
+    click.option("--model", metavar="KIND", help="What to train: bpe, unigram, wordpiece or word."),
+    click.option("--per-language", is_flag=True, default=None, help="Train a vocabulary for each language."),
+    click.option("--vocab-temperature", type=float, help="How evenly its training samples the languages."),
+    click.option("--min-frequency", type=int, help="Leave out rarer tokens."),
+    click.option("--pad-to-multiple", type=int, help="Fill the vocabulary up to a multiple of this."),
+    click.option("--language-style", metavar="STYLE", help="How language tokens are spelt, as in __de__."),
+)
+_READING = together(
+    click.option("--pair", metavar="SRC-TGT", help="The languages, where names and headers do not give them."),
+    click.option("--category", help="The category of all that is read."),
+    click.option("--split", help="The split of all that is read."),
+    click.option("--format", help="The files' format, where their names do not give it."),
+    click.option("--encoding", help="The files' encoding, if not UTF-8."),
+    click.option("--config", help="The config of a Hub dataset or a builder script."),
+    click.option("--one-way", is_flag=True, default=None, help="Forbid the reverse directions."),
+)
+_CLEANING = together(
+    click.option("--drop-duplicates", "duplicates", flag_value="exact", help="Drop repeated rows."),
+    click.option("--drop-near-duplicates", "duplicates", flag_value="loose", help="Also those that nearly repeat."),
+    click.option("--drop-identical", "identical", is_flag=True, default=None, help="Drop rows with equal sides."),
+    click.option("--drop-wrong-script", "script", is_flag=True, default=None, help="Drop text in another script."),
+    click.option("--keep-blank", "blank", flag_value=False, default=None, help="Keep rows with a blank side."),
+    click.option("--keep-overlap", "overlap", flag_value=False, default=None, help="Keep evaluation sentences."),
+    click.option("--min-chars", type=int, help="Drop rows with fewer characters on a side."),
+    click.option("--max-chars", type=int, help="Drop rows with more."),
+    click.option("--min-words", type=int, help="Drop rows with fewer words on a side."),
+    click.option("--max-words", type=int, help="Drop rows with more."),
+    click.option("--max-ratio", type=float, help="Drop rows with one side this many times longer."),
+    click.option("--min-score", type=float, help="Drop rows with a lower score."),
+    click.option("--max-score", type=float, help="Drop rows with a higher one."),
+    click.option("--score-column", metavar="NAME", help="The column of that score."),
+    click.option("--validation", type=int, metavar="N", help="Hold out N rows where a corpus has no validation set."),
+    click.option("--seed", type=int, help="Chooses those rows."),
+)
+
+
+@click.command(short_help="Read, clean and encode corpora into a store.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.argument("store")
+@click.option("--overwrite", is_flag=True, help="Allow replacing the store's vocabulary and removing its corpora.")
+@_VOCABULARY
+@_READING
+@_CLEANING
+@click.option("--license", help="For the card.")
+@click.option("--workers", type=int, help="Threads.  [default: every core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Build on this Dask cluster.")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+def build(sources: tuple[str, ...], store: str, quiet: bool, **options: Any) -> None:
+    """Read, clean and encode each SOURCE into the folder STORE, doing only what is not done yet.
+
+    A source is a folder, file, glob, URL, recipe, builder script, Hub dataset or another store. These options come
+    before a recipe's vocabulary and cleaning sections, which can also say what they cannot.
+    """
+    import hfmulti
+    from hfmulti.clean import CleanOptions
+
+    clean = given({name: options.pop(name, None) for name in CleanOptions.__struct_fields__})
+    hfmulti.build(list(sources), store, progress=not quiet, clean=clean, **options)
+
+
+@click.command(short_help="Write a recipe for what a folder holds.")
+@click.argument("folder")
+@click.option("--overwrite", is_flag=True, help="Replace the recipe that is there.")
+def init(folder: str, overwrite: bool) -> None:
+    """Write FOLDER/hfmulti.yaml, a recipe for the corpora in FOLDER. `build FOLDER` then follows it."""
+    from hfmulti.display import visible
+    from hfmulti.read import write_recipe
+
+    click.echo(f"Wrote {visible(str(write_recipe(folder, overwrite=overwrite)))}")
+
+
+@click.command(short_help="List the rows that cleaning removed.")
+@click.argument("store")
+@click.argument("corpus", required=False)
+@click.option("--reason", help="Only the rows dropped for this reason.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON Lines, with the text exactly as it was.")
+def dropped(store: str, corpus: str | None, reason: str | None, as_json: bool) -> None:
+    """List the rows that cleaning removed from STORE, or from one CORPUS: its name, FILE:LINE, reason and text."""
+    import json
+
+    from hfmulti import checks
+    from hfmulti.display import visible
+    from hfmulti.store import Store
+
+    table = Store.open(store).dropped(corpus)
+    if reason:
+        checks.one_of("--reason", reason, table["reason"].unique().to_pylist())
+    for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist()):
+        if reason in (None, row["reason"]):
+            cells = row["corpus"], f"{row['file']}:{row['line']}", row["reason"], *row["text"].split("\t")
+            print(json.dumps(row) if as_json else "\t".join(map(visible, cells)))

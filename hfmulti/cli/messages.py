@@ -1,0 +1,34 @@
+"""How mistakes and warnings reach the terminal: as a message, never as a traceback."""
+
+import re
+import warnings
+from typing import Any
+
+import click
+
+from hfmulti.errors import HfmultiError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Warning: {self._worded(ctx, message)}", err=True
+            )
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:  # as after `| head`: click ends quietly
+                raise
+            except (HfmultiError, OSError) as error:
+                raise click.ClickException(self._worded(ctx, error)) from error
+
+    def _worded(self, ctx: click.Context, message: object) -> str:
+        """Safe to print, and with the command's flags where the library says `overwrite=True`."""
+        from hfmulti.display import visible
+
+        if isinstance(message, OSError) and message.filename and message.strerror:
+            message = f"{message.filename}: {message.strerror}."
+        command = self.commands[ctx.invoked_subcommand or ""]
+        flags = {each.name: each.opts[-1] for each in command.params if getattr(each, "is_flag", False)}
+        text = re.sub(r"(\w+)=True", lambda match: flags.get(match[1], match[0]), str(message))
+        return "\n".join(map(visible, text.split("\n")))
