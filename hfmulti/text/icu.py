@@ -30,6 +30,7 @@ ESCAPES = {
     "X": r"\X",
 }
 CONTROLS = {"a": "\a", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+NOT_BLOCKS = {"IDC": "ID_Continue", "VS": "Variation_Selector"}  # `regex` reads these as names of blocks
 NAME = "[A-Za-z][A-Za-z0-9]*"
 LONGEST_CASELESS = 100_000  # characters of translation for one literal
 
@@ -84,6 +85,8 @@ class _Parser:
             if self.take(r"(?:[*+?]|\{[0-9]+(?:,[0-9]*)?\})[?+]?"):
                 if not parts or parts[-1].kind == "repeat" or not parts[-1].text:
                     self.refuse("nothing to repeat", self.at - len(self.found[0]))
+                if self.found[0] in ("*+", "++") and parts[-1].kind == "other":  # ICU fails if it matches nothing
+                    self.refuse("a possessive repeat must follow a character or a set; write (?>(...)+) for a group")
                 parts.append(Part("repeat", self.found[0]))
             elif (character_set := self.set()) is not None:
                 parts.append(Part("set", character_set))
@@ -114,7 +117,7 @@ class _Parser:
         if self.take(r"\|"):
             return "|"
         if self.take(r"\^"):
-            return rf"(?:\A|(?<={LINE_END})(?!\Z))" if "m" in flags else r"\A"
+            return rf"(?:\A|(?<={LINE_END})(?!\Z|(?<=\r)\n))" if "m" in flags else r"\A"
         if self.take(r"\$"):
             return rf"(?=\Z|(?!(?<=\r)\n){LINE_END})" if "m" in flags else FINAL_LINE_END
         if self.take(rf"\\([{''.join(ESCAPES)}])"):
@@ -152,16 +155,19 @@ class _Parser:
             return SETS[letter] if letter.islower() else f"[^{SETS[letter.lower()]}]"
         if self.take(r"\\([pP])\{([\w =.-]+)\}|\[:(\^?)([\w =.-]+):\]"):
             _, letter, name, caret, posix_name = self.found
-            return self.bracketed(rf"\p{{{name or posix_name}}}", letter == "P" or caret == "^")
+            name = name or posix_name
+            return self.bracketed(rf"\p{{{NOT_BLOCKS.get(name.upper(), name)}}}", letter == "P" or caret == "^")
         if not self.take(r"\[(\^?)"):
             return None
         negated, items = bool(self.found[1]), self.set_item()
         while not self.take(r"\]"):
             if self.take(r"&&|--"):
+                if "i" in self.scopes[-1]:
+                    self.refuse("set operators are not supported under (?i)")
                 operator, right = self.found[0], self.set_item()
                 while not regex.match(r"&&|--|\]", self.pattern, pos=self.at):
                     right += self.set_item()
-                items = f"[{self.bracketed(items)}{operator}{self.bracketed(right)}]"
+                items = f"[[{items}]{operator}[{right}]]"
             else:
                 items += self.set_item()
         return self.bracketed(items, negated)

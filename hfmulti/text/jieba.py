@@ -13,13 +13,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Mask, Offsets, string_buffers
-from hfmulti.jit import inline, kernel
+from hfmulti.jit import inline
 from hfmulti.text import jieba_files
 from hfmulti.text.arguments import Choice, Count, content
 from hfmulti.text.jieba_files import IMPOSSIBLE, Floats
+from hfmulti.text.loops import Bytes, bare_kernel
 from hfmulti.text.spans import Spans, Tokenizer
 from hfmulti.text.trie import NONE, ROOT, Trie, child, trie_of
-from hfmulti.text.unicode import Bytes
 
 END, SINGLE = 1, 3  # places in `jieba_files.STATES`
 SEPARATORS = np.array([ord(character) for character in " \t\n，。"])
@@ -99,7 +99,7 @@ def _user_words(user_dict: Any) -> dict[str, int]:
     return {word: frequency or 0 for word, frequency in msgspec.convert(user_dict, dict[str, Count | None]).items()}
 
 
-@kernel
+@bare_kernel
 def _join_words(
     points: Points, walls: Mask, trie: Trie, weights: Floats, unknown: float, best: Floats, stops: Offsets, cuts: Mask
 ) -> None:
@@ -121,7 +121,7 @@ def _join_words(
             stop = stops[at]
 
 
-@kernel
+@bare_kernel
 def _join_singles(
     points: Points,
     walls: Mask,

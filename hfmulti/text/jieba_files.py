@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from hfmulti.errors import HfmultiError
 from hfmulti.text.arguments import lines
-from hfmulti.text.unicode import CODE_POINTS
+from hfmulti.text.loops import CODE_POINTS
 
 STATES = "BEMS"  # a character begins, ends or is in the middle of a word, or is a single one
 IMPOSSIBLE = -3.14e100  # the model's log of zero
-USER_ENTRY = regex.compile(r"(.+?)(?:\s+([0-9]+))?(?:\s+[a-z]+)?")
+USER_ENTRY = regex.compile(r"(.+?)(?:\s+([0-9]+)(?:\s+\p{L}+)?|\s+[a-z]+)?")
+STRAY_NUMBER = regex.compile(r"\s\d*[-+.,]\d|\D[,;]\d")  # a frequency with a sign or decimals, or after a comma
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +41,7 @@ class Model(NamedTuple):
 def dictionary(data: bytes | None) -> Dictionary:
     """Lines of `word frequency [tag]`; by default the `jieba` package's."""
     words, frequencies = [], []
-    for number, line in enumerate(lines(_packaged("dict.txt") if data is None else data), 1):
+    for number, line in enumerate(lines(packaged("dict.txt") if data is None else data), 1):
         if fields := line.split():
             if len(fields) not in (2, 3) or not fields[1].isdecimal() or not int(fields[1]):
                 raise ValueError(f"line {number} is {line!r}, not a word, a frequency above 0 and perhaps a tag")
@@ -53,13 +54,18 @@ def dictionary(data: bytes | None) -> Dictionary:
 
 def user_words(data: bytes) -> dict[str, int]:
     """Lines of `word [frequency] [tag]`, where the word may hold spaces. No frequency is 0."""
-    entries = (USER_ENTRY.fullmatch(line.strip()) for line in lines(data))
-    return {entry[1]: int(entry[2] or 0) for entry in entries if entry}
+    words = {}
+    for number, line in enumerate(lines(data), 1):
+        if entry := USER_ENTRY.fullmatch(line.strip()):
+            if STRAY_NUMBER.search(entry[1]):
+                raise ValueError(f"line {number} is {line!r}: a frequency is a whole number, after a space or a tab")
+            words[entry[1]] = int(entry[2] or 0)
+    return words
 
 
 @lru_cache(4)
 def model(data: bytes | None) -> Model:
-    start, moves, emitted = _packaged_model() if data is None else _written_model(data)
+    start, moves, emitted = packaged_model() if data is None else _written_model(data)
     known = sorted({character for state in emitted for character in state})
     emissions = [[state.get(character, IMPOSSIBLE) for state in emitted] for character in ["", *known]]
     characters = np.zeros(CODE_POINTS, np.int32)
@@ -76,16 +82,16 @@ def _written_model(data: bytes) -> tuple[list[float], list[list[float]], list[di
     return start, moves, emitted
 
 
-def _packaged_model() -> tuple[list[float], list[list[float]], list[dict[str, float]]]:
+def packaged_model() -> tuple[list[float], list[list[float]], list[dict[str, float]]]:
     def table(name: str) -> Any:
-        return ast.literal_eval(_packaged(f"finalseg/prob_{name}.py").decode().partition("P=")[2])
+        return ast.literal_eval(packaged(f"finalseg/prob_{name}.py").decode().partition("P=")[2])
 
     start, moves, emitted = table("start"), table("trans"), table("emit")
     matrix = [[moves[before].get(after, IMPOSSIBLE) for after in STATES] for before in STATES]
     return [start[state] for state in STATES], matrix, [emitted[state] for state in STATES]
 
 
-def _packaged(name: str) -> bytes:
+def packaged(name: str) -> bytes:
     """A data file of the `jieba` package, which is never imported."""
     if (package := find_spec("jieba")) is None or package.origin is None:
         raise HfmultiError("the default dictionaries need `pip install 'hfmulti[jieba]'`")

@@ -15,11 +15,10 @@ import unicodedata2
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Offsets, offsets_of, string_array, string_buffers, valid_rows
-from hfmulti.jit import kernel
 from hfmulti.text.arguments import Choice
+from hfmulti.text.loops import CODE_POINTS, Bytes, bare_kernel, copy_bytes, decode, encode
 from hfmulti.text.operation import Elementwise
-from hfmulti.text.spans import copy_bytes
-from hfmulti.text.unicode import CODE_POINTS, Bytes, characters, decode, encode, members
+from hfmulti.text.unicode import characters, members
 
 UNSAFE = 255  # no combining class is this high
 IGNORABLE = r"\p{Default_Ignorable_Code_Point}"
@@ -129,7 +128,7 @@ def _points(texts: list[str]) -> NDArray[np.int64]:
     return np.frombuffer("".join(texts).encode("utf-32-le"), "<u4").astype(np.int64)
 
 
-@kernel
+@bare_kernel
 def _rewrite(
     data: Bytes,
     offsets: Offsets,
@@ -183,7 +182,7 @@ def _rewrite(
     copy_bytes(data, copied, len(data), out, written)
 
 
-@kernel
+@bare_kernel
 def _sort_marks(points: NDArray[Any], count: int, classes: Bytes, spare: NDArray[Any]) -> None:
     """A stable sort of each run of marks, by one pass for each class in it: linear, however many marks are piled up."""
     start = 0
@@ -206,7 +205,7 @@ def _sort_marks(points: NDArray[Any], count: int, classes: Bytes, spare: NDArray
         start = limit + 1
 
 
-@kernel
+@bare_kernel
 def _compose(
     points: NDArray[Any], count: int, classes: Bytes, pairs: NDArray[np.int64], composites: NDArray[np.int64]
 ) -> int:

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from reprlib import repr as brief
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, SupportsInt, get_type_hints
 
 import msgspec
 import numpy as np
@@ -20,7 +20,7 @@ BLOCK_BYTES = 1 << 20  # columns are worked through in blocks, which bounds scra
 class BadRow(Exception):
     """Raised inside a block; `Operation` words it with the row's index in the whole column."""
 
-    def __init__(self, index: int, reason: str) -> None:
+    def __init__(self, index: SupportsInt, reason: str) -> None:
         self.index, self.reason = int(index), reason
 
 
@@ -85,7 +85,7 @@ class Operation:
 
     def _column(self, column: Column) -> pa.ChunkedArray:
         results, done = [], 0
-        for block in _blocks(column):
+        for block in _blocks(_plain(column)):
             try:
                 results.append(self._apply(block))
             except BadRow as bad:
@@ -108,7 +108,7 @@ class Elementwise(Operation):
         try:
             return list_array(self._apply(items), offsets, valid_rows(block))
         except BadRow as bad:
-            raise BadRow(int(np.searchsorted(offsets, bad.index, "right")) - 1, bad.reason) from None
+            raise BadRow(np.searchsorted(offsets, bad.index, "right") - 1, bad.reason) from None
 
 
 @dataclass(repr=False)
@@ -138,9 +138,8 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def strings(block: pa.Array) -> pa.Array:
-    """The block as `string`, if it is text in any of Arrow's encodings."""
-    kind = block.type.value_type if pa.types.is_dictionary(block.type) else block.type
-    if kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
+    """The block as `string`, if it is text."""
+    if block.type not in (pa.string(), pa.large_string(), pa.null()):
         raise BadRow(0, f"expected a string, not {block.type}")
     return block.cast(pa.string())
 
@@ -155,14 +154,24 @@ def lists(block: pa.Array) -> pa.Array:
 
 
 def _blocks(column: Column) -> Iterator[pa.Array]:
-    """Blocks of about `BLOCK_BYTES`; at least one, so that an empty column's result has a type."""
-    if len(column) > 1 and (size := column.nbytes) > BLOCK_BYTES:
-        step = max(1, len(column) * BLOCK_BYTES // size)
+    """Blocks of at most `BLOCK_BYTES`, or of one row; at least one, so that an empty column's result has a type."""
+    if len(column) > 1 and column.nbytes > BLOCK_BYTES:
+        yield from _blocks(column[: len(column) // 2])
+        yield from _blocks(column[len(column) // 2 :])
     else:
-        step = max(1, len(column))
-    for start in range(0, max(1, len(column)), step):
-        block = column.slice(start, step)
-        yield block if isinstance(block, pa.Array) else block.combine_chunks()
+        yield whole(column, column.type)
+
+
+def _plain(column: Column) -> Column:
+    """Without dictionaries and views, whose every slice is as large as the whole."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if is_list(kind):
+            return kind if plain(kind.value_type) == kind.value_type else pa.large_list(plain(kind.value_type))
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+    return column.cast(plain(column.type))
 
 
 def _first_refused(rows: list[Any]) -> int:
@@ -191,7 +200,6 @@ def _operations(transforms: Any) -> tuple[Operation, ...]:
     return tuple(transforms)
 
 
-@cache
 def _argument_types(operation: type[Operation]) -> dict[str, Any]:
     hints = get_type_hints(operation, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(operation)}

@@ -11,9 +11,10 @@ import regex
 
 from hfmulti.arrays import Mask, from_numpy, offsets_of, string_array, string_buffers, to_numpy, valid_rows
 from hfmulti.text import icu
+from hfmulti.text.loops import CODE_POINTS
 from hfmulti.text.operation import BadRow, Elementwise
 from hfmulti.text.spans import CLASS, KEPT, RUNS, Classes, Spans, Tokenizer, gather, split
-from hfmulti.text.unicode import CODE_POINTS, members
+from hfmulti.text.unicode import members
 
 Template = list[str | int]  # literal text and group numbers
 
@@ -27,7 +28,7 @@ class Pattern:
             # Atomic, because after an empty match `regex` would try for a longer one at the same place. ICU does not.
             self.compiled = regex.compile(f"(?>{''.join(part.text for part in self.parts)})", regex.V1)
         except regex.error as error:
-            raise icu.UnsupportedSyntax(error.msg) from None
+            raise icu.UnsupportedSyntax(str(error).partition(" at position")[0]) from None
 
     @cached_property
     def classes(self) -> Classes | None:
@@ -156,8 +157,8 @@ class RegexTokenizer(Tokenizer):
     def _kept(self, delimiters: Spans) -> Mask:
         encoded = delimiters.strings().dictionary_encode()
         whole = regex.compile("".join(part.text for part in pattern_of(self.keep_delim_pattern).parts), regex.V1)
-        kept = np.array([bool(whole.fullmatch(text)) for text in encoded.dictionary.to_pylist()], np.bool_)
-        return kept[to_numpy(encoded.indices)]
+        kept: Mask = np.array([bool(whole.fullmatch(text)) for text in encoded.dictionary.to_pylist()], np.bool_)
+        return kept.take(to_numpy(encoded.indices))
 
 
 def _between_groups(template: Template) -> list[str]:

@@ -1,16 +1,15 @@
 """Tokens as byte ranges of a column's text, the splitter that finds them by class of character, and their copying."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Mask, Offsets, list_array, offsets_of, string_array, string_buffers, valid_rows
-from hfmulti.jit import inline, kernel
+from hfmulti.text.loops import Bytes, bare_kernel, copy_bytes, decode
 from hfmulti.text.operation import Operation, strings
-from hfmulti.text.unicode import Bytes, decode
 
 # A table of classes gives each code point `CLASS * number`, plus these flags.
 KEPT = 1  # its tokens are wanted
@@ -94,21 +93,14 @@ def gather(data: Bytes, starts: Offsets, limits: Offsets) -> tuple[Bytes, Offset
     return out, offsets
 
 
-@inline
-def copy_bytes(data: Bytes, start: Any, limit: Any, out: Bytes, at: Any) -> Any:
-    for index in range(limit - start):
-        out[np.uint64(at + index)] = data[np.uint64(start + index)]
-    return at + limit - start
-
-
-@kernel
+@bare_kernel
 def _gather(data: Bytes, starts: Offsets, limits: Offsets, out: Bytes) -> None:
     written = 0
     for span in range(len(starts)):
         written = copy_bytes(data, starts[span], limits[span], out, written)
 
 
-@kernel
+@bare_kernel
 def _split(data: Bytes, text: Offsets, classes: Classes, rows: Offsets, starts: Offsets, limits: Offsets) -> None:
     count = 0
     for row in range(len(text) - 1):

@@ -16,7 +16,7 @@ from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.text.arguments import Vocabulary, inlined
 from hfmulti.text.jieba import JiebaTokenizer
 from hfmulti.text.normalize import CaseFold, NormalizeUTF8
-from hfmulti.text.operation import Compose, Operation, is_list
+from hfmulti.text.operation import Compose, Operation, is_list, strings
 from hfmulti.text.patterns import RegexReplace, RegexTokenizer
 from hfmulti.text.sequences import Ngram
 from hfmulti.text.spans import Tokenizer
@@ -81,7 +81,7 @@ class _Join(Operation):
 
     def _apply(self, block: pa.Array) -> pa.Array:
         if not is_list(block.type):
-            return block
+            return strings(block)
         tokens, rows = list_items(block)
         wanted = pc.not_equal(pc.utf8_trim_whitespace(tokens), "")
         return pc.binary_join(

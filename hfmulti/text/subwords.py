@@ -10,13 +10,12 @@ import pyarrow as pa
 from sentencepiece import SentencePieceProcessor
 
 from hfmulti.arrays import Mask, Offsets, from_numpy, list_array, list_buffers, list_items, string_buffers, valid_rows
-from hfmulti.jit import kernel
 from hfmulti.text.arguments import Choice, Count, Vocabulary, content, word_ids
+from hfmulti.text.loops import Bytes, bare_kernel, decode
 from hfmulti.text.normalize import NormalizeForm
 from hfmulti.text.operation import is_list, lists, strings
 from hfmulti.text.spans import Spans, Tokenizer, room_for_spans
 from hfmulti.text.trie import NONE, ROOT, Trie, child, trie_of, walk
-from hfmulti.text.unicode import Bytes, decode
 from hfmulti.text.words import BasicTokenizer
 
 
@@ -141,7 +140,7 @@ def _model_bytes(model: Any) -> bytes:
     return data
 
 
-@kernel
+@bare_kernel
 def _longest_pieces(
     data: Bytes,
     word_starts: Offsets,

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Offsets, string_buffers
-from hfmulti.jit import inline, kernel
-from hfmulti.text.unicode import CODE_POINTS, Bytes, decode
+from hfmulti.jit import inline
+from hfmulti.text.loops import CODE_POINTS, Bytes, bare_kernel, decode
 
 Trie = NDArray[np.int64]  # a row for each node: its key, and the index of the word that ends there
 ROOT = 0
@@ -55,7 +55,7 @@ def walk(trie: Trie, data: Bytes, at: int, end: int) -> int:
     return node
 
 
-@kernel
+@bare_kernel
 def _insert(trie: Trie, data: Bytes, offsets: Offsets) -> None:
     for word in range(len(offsets) - 1):
         node, at = ROOT, offsets[word]
@@ -67,7 +67,7 @@ def _insert(trie: Trie, data: Bytes, offsets: Offsets) -> None:
         trie[node, 1] = word
 
 
-@kernel
+@bare_kernel
 def _find(trie: Trie, data: Bytes, offsets: Offsets, found: Offsets) -> None:
     for word in range(len(found)):
         node = walk(trie, data, offsets[word], offsets[word + 1])

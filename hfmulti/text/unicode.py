@@ -1,4 +1,4 @@
-"""Tables indexed by code point, derived from `regex`, and UTF-8 for kernels."""
+"""Tables indexed by code point, derived from `regex`."""
 
 from functools import cache, lru_cache
 from importlib import import_module
@@ -8,10 +8,7 @@ import regex
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Mask
-from hfmulti.jit import inline
-
-CODE_POINTS = 0x110000
-Bytes = NDArray[np.uint8]
+from hfmulti.text.loops import CODE_POINTS
 
 
 @cache
@@ -38,41 +35,5 @@ def scripts() -> NDArray[np.uint16]:
     one_name_each = {number: name for name, number in names.items()}.values()
     table = np.zeros(CODE_POINTS, np.uint16)
     for run in regex.finditer("|".join(rf"(\p{{Script={name}}}++)" for name in one_name_each), every_character()):
-        table[run.start() : run.end()] = run.lastindex
+        table[run.start() : run.end()] = run.lastindex or 0
     return table
-
-
-@inline
-def decode(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The code point at `at`, and where the next begins. Broken UTF-8 gives some valid code point, never a crash."""
-    point, size = byte(data, at), 1
-    if point >= 0xC0:
-        if point < 0xE0:
-            if at + 2 <= end:
-                point, size = (point & 0x1F) << 6 | byte(data, at + 1) & 0x3F, 2
-        elif point < 0xF0:
-            if at + 3 <= end:
-                point, size = (point & 0xF) << 12 | (byte(data, at + 1) & 0x3F) << 6 | byte(data, at + 2) & 0x3F, 3
-        elif at + 4 <= end:
-            high = (point & 0x7) << 18 | (byte(data, at + 1) & 0x3F) << 12
-            point, size = min(high | (byte(data, at + 2) & 0x3F) << 6 | byte(data, at + 3) & 0x3F, CODE_POINTS - 1), 4
-    return point, at + size
-
-
-@inline
-def byte(data: Bytes, at: int) -> int:
-    """An unsigned index spares numba's test for a negative one."""
-    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
-
-
-@inline
-def encode(point: int, out: Bytes, at: int) -> int:
-    """Write a code point at `at`, and return where it ends."""
-    if point < 0x80:
-        out[at] = point
-        return at + 1
-    more = 1 if point < 0x800 else 2 if point < 0x10000 else 3
-    out[at] = (0xF80 >> more) & 0xF0 | point >> 6 * more
-    for index in range(1, more + 1):
-        out[at + index] = 0x80 | (point >> 6 * (more - index)) & 0x3F
-    return at + more + 1

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hfmulti.arrays import from_numpy, offsets_of, string_array, string_buffers, to_numpy
+from hfmulti.text.loops import CODE_POINTS
 from hfmulti.text.normalize import Form, NormalizeForm, NormalizeUTF8, case_folding, form
 from hfmulti.text.patterns import Pattern
 from hfmulti.text.spans import CLASS, KEPT, RUNS, Classes, Spans, Tokenizer, split
-from hfmulti.text.unicode import CODE_POINTS, characters, members, scripts
+from hfmulti.text.unicode import characters, members, scripts
 
 SPACE = r"\p{White_Space}"
 IDEOGRAPHS = r"\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002ceaf\U0002f800-\U0002fa1f"

@@ -74,7 +74,9 @@ class Replay:
     def vocabulary_call(self, case: Case) -> Any:
         method, arguments, given = case["op"].removeprefix("Vocab."), dict(case["args"]), case["input"]
         if "vocab" in arguments:
-            return getattr(self.vocabulary(arguments["vocab"]), method)(given)
+            found = getattr(self.vocabulary(arguments["vocab"]), method)(given)
+            # A list always gives a list here, by design. MindSpore unwraps a list of one, and so do its records.
+            return found[0] if isinstance(given, list) and len(given) == len(found) == 1 else found
         if method == "from_file":
             given = self.folder / arguments.pop("file_path") if given is None else self.file(given)
         elif method == "from_dataset":
