@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from hfmulti.errors import HfmultiError
 from hfmulti.read import names
 from hfmulti.read.files import File
-from hfmulti.read.formats import Hint, Unrecognised, aligned_reader, table_reader
+from hfmulti.read.formats import Hint, Unrecognised, aligned_reader, table_readers
 from hfmulti.read.languages import best_match, is_code, is_common
 from hfmulti.read.listing import Listed
 from hfmulti.read.parts import MAIN, MONO, Part, Reader, Skipped, Split
 from hfmulti.read.recipe import ReadOptions, check_language
-from hfmulti.read.shape import RESERVED
+from hfmulti.read.shape import check_kept
 
 _NOT_CORPORA = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|codes|bpecodes)($|\.)")
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
@@ -37,8 +38,8 @@ class _Group:
     sides: list[_Named] = field(default_factory=list)
 
 
-def discover(listing: Iterable[Listed | Skipped], options: ReadOptions) -> list[Part | Skipped]:
-    """Every file ends up in a part or is skipped with a reason."""
+def discover(listing: Iterable[Listed | Skipped], options: ReadOptions, lenient: bool = False) -> list[Part | Skipped]:
+    """Every file ends up in a part or is skipped with a reason. With `lenient`, an error is such a reason."""
     found: list[Part | Skipped] = []
     groups: dict[tuple[object, ...], _Group] = defaultdict(_Group)
     for item in listing:
@@ -50,7 +51,7 @@ def discover(listing: Iterable[Listed | Skipped], options: ReadOptions) -> list[
         if _NOT_CORPORA.match(name.stem) and not item.named:
             found.append(Skipped(item.file.name, "not a corpus, by its name"))
         elif name.format not in (None, "text", "sgml"):
-            found.append(_table(named, options))
+            found += _attempt(partial(_table, named, options), [named], lenient)
         elif name.side or name.language:
             place = item.file.path if item.file.member else item.file.path.parents[len(item.folders)]
             key = (place, *named.folders, name.stem, name.language if named.mono else None)
@@ -60,7 +61,7 @@ def discover(listing: Iterable[Listed | Skipped], options: ReadOptions) -> list[
             found.append(_skip(named, _why_unknown(named)))
     _adopt_sides(groups)
     for group in groups.values():
-        found += _aligned(group, options)
+        found += _attempt(partial(_aligned, group, options), group.texts + group.sides, lenient)
     return found
 
 
@@ -71,8 +72,7 @@ def explicit_part(files: Mapping[str, Listed], options: ReadOptions) -> Part:
         raise HfmultiError(f"`files` has the keys {list(files)}. It needs one for each language, and `languages` "
                            "lists those if they are not ordinary codes.")  # fmt: skip
     kept = {names.SIDE_FILES.get(key, key): item.file for key, item in files.items() if key not in languages}
-    for column in set(kept) & set(RESERVED):
-        raise HfmultiError(f"`files` cannot add a column {column!r}: the store has its own. Choose another name.")
+    check_kept(kept)
     named = [_named(files[code], options) for code in languages]
     format_ = options.format or named[0].name.format
     reader = aligned_reader({code: files[code].file for code in languages}, kept, format_, options)
@@ -136,7 +136,7 @@ def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
     if len(texts) == 1 and not group.sides and first.name.format is None and not first.mono and not first.name.pairs:
         pairs = names.pair_of_folder(first.name.language or "")
         if pairs:  # corpus.en-de, with both languages in one file
-            return [*skipped, _table(replace(first, name=replace(first.name, pairs=pairs, format="tsv")), options)]
+            return [*skipped, *_table(replace(first, name=replace(first.name, pairs=pairs, format="tsv")), options)]
     by_language = _one_each((text.name.language or "", text.listed.file) for text in texts)
     kept = _one_each((side.name.side or "", side.listed.file) for side in group.sides)
     if first.name.pairs and not first.mono:
@@ -193,16 +193,29 @@ def _one_each(items: Iterable[tuple[str, File]]) -> dict[str, File]:
     return files
 
 
-def _table(named: _Named, options: ReadOptions) -> Part | Skipped:
+def _table(named: _Named, options: ReadOptions) -> list[Part | Skipped]:
     file, name = named.listed.file, named.name
     try:
-        hint = Hint(name.pairs, name.language, named.mono)
-        return _part(table_reader(file, name.format or "", hint, options), named, options)
+        readers = table_readers(file, name.format or "", Hint(name.pairs, name.language, named.mono), options)
     except Unrecognised as error:
         # A table that is named like a corpus surely is one.
-        if name.format != "wmt" and not error.other_kind and (name.pairs or names.is_plain_split(name.stem)):
+        surely = name.pairs or options.columns or names.is_plain_split(name.stem)
+        if surely and not error.other_kind:
             raise HfmultiError(f"{file}: {error}") from None
-        return _skip(named, str(error))
+        return [_skip(named, str(error))]
+    except HfmultiError as error:
+        raise HfmultiError(str(error) if str(file) in str(error) else f"{file}: {error}") from None
+    notes = [Skipped(file.name, f"read, but for {note}") for reader in readers if (note := reader.left_out())]
+    return [*(_part(reader, named, options) for reader in readers), *notes]
+
+
+def _attempt(read: Callable[[], list[Part | Skipped]], files: list[_Named], lenient: bool) -> list[Part | Skipped]:
+    try:
+        return read()
+    except HfmultiError as error:
+        if not lenient:
+            raise
+        return [Skipped(named.listed.file.name, str(error).removeprefix(f"{named.listed.file}: ")) for named in files]
 
 
 def _skip(named: _Named, reason: str) -> Skipped:
@@ -225,7 +238,7 @@ def _why_unknown(named: _Named) -> str:
 def _part(reader: Reader, named: _Named, options: ReadOptions) -> Part:
     for code in reader.languages:
         check_language(code)
-    split, evaluation_set = _split(named, options)
+    split, evaluation_set = _split(named, options, reader.usual_split)
     folders = [f for f in named.folders if not names.is_plain_split(f) and not _speaks_of_evaluation(f)]
     mono = [folder for folder in (*named.listed.around, *folders) if names.is_mono(folder)]
     category = names.as_category(*(mono[-1:] or folders)) or (MONO if len(reader.languages) == 1 else MAIN)
@@ -233,7 +246,7 @@ def _part(reader: Reader, named: _Named, options: ReadOptions) -> Part:
     return Part(reader, name, options.category or category, split, bool(options.one_way), evaluation_set)
 
 
-def _split(named: _Named, options: ReadOptions) -> tuple[Split, str]:
+def _split(named: _Named, options: ReadOptions, usual: Split) -> tuple[Split, str]:
     """The split, and the name of the evaluation set."""
     stem = named.name.stem
     folders = [folder for folder in named.folders if names.splits_in(folder)]
@@ -251,4 +264,4 @@ def _split(named: _Named, options: ReadOptions) -> tuple[Split, str]:
     for outer in reversed(named.listed.around if not said else ()):
         if names.splits_in(outer) and (outer.endswith(".zip") or re.fullmatch(r"(?i)[a-z]+[-_]?(\d\d+)?", outer)):
             return names.splits_in(outer)[0], names.set_name(outer.removesuffix(".zip"), stem)
-    return (said[0] if said else "train"), evaluation_set
+    return (said[0] if said else usual), evaluation_set

@@ -10,7 +10,7 @@ from hfmulti.read.parts import Reader
 from hfmulti.read.plain import Aligned, Monolingual
 from hfmulti.read.recipe import ReadOptions
 
-_MODULES = {"tsv": "delimited", "csv": "delimited", "jsonl": "jsonl", "parquet": "parquet"}
+_MODULES = {"tsv": "delimited", "csv": "delimited"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,12 @@ class Hint:
     pairs: Sequence[tuple[str, str]] = ()  # more than one if the name has several readings
     language: str | None = None
     mono: bool = False
+
+    def pair(self) -> tuple[str, str]:
+        if len(self.pairs) > 1:
+            ways = " or ".join(f"[{source}, {target}]" for source, target in self.pairs)
+            raise Unrecognised(f"its name has two readings, {ways}: give one as `languages` in a recipe")
+        return self.pairs[0]
 
 
 class Unrecognised(HfmultiError):
@@ -41,8 +47,8 @@ def aligned_reader(
     return reader((*texts.values(), *kept.values()), tuple(texts), tuple(kept), options.encoding or "utf-8")
 
 
-def table_reader(file: File, format_: str, hint: Hint, options: ReadOptions) -> Reader:
-    """The reader of a file that holds all its languages. It looks at the file's start to learn them."""
+def table_readers(file: File, format_: str, hint: Hint, options: ReadOptions) -> list[Reader]:
+    """The readers of a file that holds all its languages: one, or one for each pair. They look inside to learn them."""
     module = import_module(f"hfmulti.read.{_MODULES.get(format_, format_)}")
-    reader: Reader = getattr(module, f"open_{format_}")(file, hint, options)
-    return reader
+    readers: list[Reader] = getattr(module, f"open_{format_}")(file, hint, options)
+    return readers

@@ -75,7 +75,8 @@ class Finder:
                 listing += list_files(str(source), exclude=self.exclude)
         self._add(discover(listing, self.options))
 
-    def add_entry(self, entry: Entry, base: Path) -> None:
+    def add_entry(self, entry: Entry, base: Path, label: str = "dataset", script: object = None) -> None:
+        """`label` and `script` are those of the builder script that gave the entry, if one did."""
         given = {key: getattr(entry, key) for key in ReadOptions.__struct_fields__}
         options = msgspec.structs.replace(self.options, **{k: v for k, v in given.items() if v is not None})
         if entry.script:
@@ -85,7 +86,7 @@ class Finder:
         elif entry.files is None:
             from hfmulti.read.objects import dataset_parts
 
-            self._add(dataset_parts(entry.dataset, options))
+            self._add(dataset_parts(entry.dataset, options, label, script))
         elif isinstance(entry.files, dict):
             self._add_explicit(entry.files, base, options)
         else:
@@ -101,7 +102,7 @@ class Finder:
             raise _nothing_found(found.skipped)
         _refuse_repeats(found.parts)
         _refuse_two_spellings(found.parts)
-        return replace(found, parts=_evaluation_sets_apart(found.parts), skipped=list(dict.fromkeys(found.skipped)))
+        return replace(found, parts=evaluation_sets_apart(found.parts), skipped=list(dict.fromkeys(found.skipped)))
 
     def _add(self, found: Iterable[Part | Skipped]) -> None:
         for item in found:
@@ -193,7 +194,8 @@ def _refuse_repeats(parts: list[Part]) -> None:
     seen: dict[object, Part] = {}
     for part in parts:
         if part.reader.files:
-            key = frozenset(part.files), frozenset(part.languages), getattr(part.reader, "columns", None)
+            choice = getattr(part.reader, "columns", None), getattr(part.reader, "declared", None)
+            key = frozenset(part.files), frozenset(part.languages), choice
             first = seen.setdefault((key, part.category, part.split), part)
             if first is not part:
                 raise HfmultiError(
@@ -213,7 +215,7 @@ def _refuse_two_spellings(parts: list[Part]) -> None:
                 )
 
 
-def _evaluation_sets_apart(parts: list[Part]) -> list[Part]:
+def evaluation_sets_apart(parts: list[Part]) -> list[Part]:
     """Where a corpus has several evaluation sets in a split, each named one becomes a category."""
     sets: dict[object, set[str]] = defaultdict(set)
     for part in parts:

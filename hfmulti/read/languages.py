@@ -39,6 +39,7 @@ _NOT_CODES = frozenset(
 )
 _CODE = re.compile(r"([A-Za-z]{2,3})((?:[-_](?:[A-Za-z]{4}|[A-Za-z]{2}|\d{3})){0,2})")
 _SCRIPTS = "latn cyrl arab hans hant deva"  # also taken in lower case, where other four letters are a word
+_VARIETIES = ("pt-br", "pt-pt", "zh-tw", "fr-ca", "fr-fr", "es-es", "de-de")  # not Breton, Twi or Catalan
 _REGULAR = re.compile(r"[a-z]{2,3}([-_][A-Z][a-z]{3})?([-_]([A-Z]{2}|\d{3}))?")
 
 
@@ -90,20 +91,19 @@ def best_match(wanted: str, codes: Iterable[str]) -> list[str]:
 
 def readings(name: str) -> list[tuple[str, str]]:
     """The ways to read a name as two codes. `pt-BR` has none, and `en-pt-br` two."""
-    if _REGULAR.fullmatch(name):
+    if _REGULAR.fullmatch(name) or _folded(name) in _VARIETIES:
         return []
-    for separator in "-_":
-        cuts = [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == separator]
-        found = [pair for pair in cuts if all(map(is_code, pair))]
-        found = [pair for pair in found if all(map(_REGULAR.fullmatch, pair))] or found
-        found = [pair for pair in found if all(map(is_common, pair))] or found
-        if found:
-            return [(spelled(source), spelled(target)) for source, target in found]
-    return []
+    cuts = [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter in "-_"]
+    found = [pair for pair in cuts if all(map(is_code, pair))]
+    found = [pair for pair in found if all(map(_REGULAR.fullmatch, pair))] or found
+    found = [pair for pair in found if name[len(pair[0])] == "-"] or found
+    found = [pair for pair in found if all(map(is_common, pair))] or found
+    return [(spelled(source), spelled(target)) for source, target in found]
 
 
-def parse_pair(name: str, where: object) -> tuple[str, str]:
-    found = readings(name)
+def parse_pair(name: str | None, where: object) -> tuple[str, str]:
+    """The two codes in a name such as `en-pt-BR`. `where` starts the message if there are not exactly two."""
+    found = readings(name or "")
     if len(found) == 1:
         return found[0]
     ways = " or ".join(f"[{source}, {target}]" for source, target in found)

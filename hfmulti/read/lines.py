@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hfmulti.arrays import from_numpy, to_numpy
 from hfmulti.errors import HfmultiError
 from hfmulti.read.files import File
 
 BLOCK_BYTES = 4 << 20
 PIECE_BYTES = 32 << 20
 MAX_ROW_BYTES = 64 << 20
+MAX_WHOLE_BYTES = 256 << 20  # of the formats that cannot be streamed
 LF, CR, BOM = 10, 13, b"\xef\xbb\xbf"
 
 
@@ -30,29 +32,18 @@ class Span:
 WHOLE = Span()
 
 
-def arrow(values: NDArray[Any]) -> pa.Array:
-    """Numbers as Arrow, with no copy. `pa.array` would import pandas."""
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
-
-
-def flags(mask: pa.Array) -> NDArray[np.bool_]:
-    """An Arrow mask without nulls, for NumPy."""
-    return np.frombuffer(mask.cast(pa.uint8()).buffers()[1], np.bool_, len(mask))
-
-
 def blank(texts: pa.Array) -> NDArray[np.bool_]:
     """Which texts are empty or all whitespace."""
-    return flags(pc.utf8_is_space(texts)) | ~flags(pc.binary_length(texts).cast(pa.bool_()))
+    return to_numpy(pc.utf8_is_space(texts)) | ~to_numpy(pc.binary_length(texts).cast(pa.bool_()))
 
 
-def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE) -> Iterator[tuple[memoryview, int]]:
+def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE, size: int = 0) -> Iterator[tuple[memoryview, int]]:
     """Runs of whole lines, each with the position of the byte after it. Every line ends in LF, and there is no BOM."""
     with file.open(encoding) as stream:
         if position := span.start:
             stream.seek(position)
-        rest = b""
-        while read := stream.read(BLOCK_BYTES if span.stop is None else min(BLOCK_BYTES, span.stop - position)):
+        rest, size = b"", size or BLOCK_BYTES
+        while read := stream.read(size if span.stop is None else min(size, span.stop - position)):
             data = rest + read if position else read.removeprefix(BOM)
             position += len(read)
             end = data.rfind(b"\n") + 1
@@ -64,8 +55,31 @@ def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE) -> Iterator[
                 )
             if end:
                 yield memoryview(data)[:end], position - len(rest)
+            size = max(size, min(len(rest), BLOCK_BYTES))
         if rest:
             yield memoryview(rest + b"\n"), position
+
+
+def head(file: File, encoding: str, size: int = 1 << 16) -> memoryview:
+    """The first lines: about `size` bytes of them."""
+    block, _ = next(blocks(file, encoding, size=size), (memoryview(b""), 0))
+    check_utf8(block, file, 1)
+    return block
+
+
+def whole_file(file: File, encoding: str, remedy: str) -> bytes:
+    with file.open(encoding) as stream:
+        data = bytearray()
+        while len(data) <= MAX_WHOLE_BYTES and (more := stream.read(BLOCK_BYTES)):
+            data += more
+    if len(data) > MAX_WHOLE_BYTES:
+        raise HfmultiError(f"{file} is larger than {MAX_WHOLE_BYTES >> 20} MiB, the limit for its format. {remedy}")
+    check_utf8(memoryview(data), file, 1)
+    return bytes(data.removeprefix(BOM))
+
+
+def count_lines(block: memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == LF))
 
 
 def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
@@ -78,7 +92,7 @@ def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
     bounds[1::2] = ends - (data[ends - 1] == CR)
     bounds[2::2] = ends + 1
     both = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(bounds), pa.py_buffer(block))
-    return pc.take(both, arrow(np.arange(0, len(both), 2, dtype=np.int32)), boundscheck=False)
+    return pc.take(both, from_numpy(np.arange(0, len(both), 2, dtype=np.int32)), boundscheck=False)
 
 
 def check_utf8(block: memoryview, file: File, first_line: int) -> None:
@@ -119,7 +133,7 @@ def in_step(files: Sequence[File], streams: Sequence[Iterator[pa.Array]], unit: 
         waiting = [lines[rows:] for lines in waiting]
         done += rows
     counts = [done + len(lines) + sum(map(len, stream)) for lines, stream in zip(waiting, streams, strict=True)]
-    _require_equal(files, counts, unit)
+    require_equal(files, counts, unit)
 
 
 def worth_cutting(files: Sequence[File], encoding: str) -> bool:
@@ -132,7 +146,7 @@ def aligned_spans(files: Sequence[File], encoding: str) -> list[tuple[Span, ...]
     if not worth_cutting(files, encoding):
         return [(WHOLE,) * len(files)]
     indexes = [_index(file) for file in files]
-    _require_equal(files, [int(lines[-1]) for _, lines in indexes], "lines")
+    require_equal(files, [int(lines[-1]) for _, lines in indexes], "lines")
     known = np.unique(np.concatenate([lines for _, lines in indexes]))[:-1]
     weight = sum(np.interp(known, lines, positions) for positions, lines in indexes)
     cuts = known[np.flatnonzero(np.diff(weight // PIECE_BYTES, prepend=-1))].tolist()
@@ -148,7 +162,7 @@ def _index(file: File) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     positions, counts = [0], [0]
     for block, position in blocks(file):
         positions.append(position)
-        counts.append(int(np.count_nonzero(np.frombuffer(block, np.uint8) == LF)))
+        counts.append(count_lines(block))
     return np.array(positions), np.cumsum(counts)
 
 
@@ -163,7 +177,7 @@ def _position(file: File, index: tuple[NDArray[np.int64], NDArray[np.int64]], li
     return int(positions[at] + np.flatnonzero(data == LF)[lines_before - lines[at] - 1] + 1)
 
 
-def _require_equal(files: Sequence[File], counts: Sequence[int], unit: str) -> None:
+def require_equal(files: Sequence[File], counts: Sequence[int], unit: str) -> None:
     if len(set(counts)) > 1:
         listing = "".join(f"\n  {file}: {count} {unit}" for file, count in zip(files, counts, strict=True))
         raise HfmultiError(

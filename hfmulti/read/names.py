@@ -9,10 +9,15 @@ from hfmulti.read.files import COMPRESSIONS
 from hfmulti.read.languages import is_code, is_common, readings, spelled
 from hfmulti.read.parts import Split
 
-FORMATS = {
-    **{name: name for name in ("tsv", "csv", "jsonl", "parquet", "tmx", "xliff", "sgml")},
-    **{"txt": "text", "text": "text", "tab": "tsv", "json": "jsonl", "ndjson": "jsonl"},
-    **{"xlf": "xliff", "sgm": "sgml", "xml": "wmt"},
+FORMATS = {name: name for name in ("tsv", "csv", "jsonl", "parquet", "tmx", "xliff", "sgml", "text")}
+FORMATS |= {
+    "txt": "text",
+    "tab": "tsv",
+    "json": "jsonl",
+    "ndjson": "jsonl",
+    "xlf": "xliff",
+    "sgm": "sgml",
+    "xml": "wmt",
 }
 SIDE_FILES = {
     **dict.fromkeys(("score", "scores"), "score"),
@@ -35,8 +40,9 @@ _PLAIN_SPLITS = ("train", "training", "valid", "validation", "val", "dev", "test
 @lru_cache(maxsize=4096)
 def splits_in(name: str) -> tuple[Split, ...]:
     """The splits that a name speaks of, `test` first."""
-    # A word that ends in test or dev counts before a year (nc-devtest2007); `latest` alone does not.
-    name = re.sub(r"(?<!la)(test|tst|dev)(?=\d{2})", r" \1 ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    # Inside a word, test or dev counts before a year (nc-devtest2007), or with a capital at its end (MyTestSet).
+    name = re.sub(r"(?<=[a-z])(?=(Test|Dev|Valid|Eval|Train)[a-z]*(Set|Data)?\d*($|[\W_])|[A-Z]\d{4})", " ", name)
+    name = re.sub(r"(?<!la)(test|tst|dev)(?=\d{2})", r" \1 ", name.lower())
     words = re.findall(r"[a-z]+", name)
     found = tuple(split for split, pattern in _SPLITS.items() if any(re.fullmatch(pattern, word) for word in words))
     return found or (("test",) if any(re.fullmatch(_BENCHMARKS, word) for word in words) else ())
@@ -74,10 +80,12 @@ def parse(filename: str, mono: bool = False) -> Name:
     name = Name(format=FORMATS.get(words[-1].lower()) if len(words) > 1 else None)
     if name.format:
         words.pop()
+    if name.format == "wmt" and _pair_ending_in(words[:-1], words[-1]):  # IWSLT's tst2010.de-en.de.xml
+        name.format = "sgml"
     if name.format in (None, "text", "sgml"):
         _take_side(name, words, mono)
     else:
-        _take_pair(name, words)
+        _take_pair(name, words, "en")
         if not name.pairs and is_common(words[-1]):
             name.language = spelled(words.pop())
     name.stem = ".".join(filter(None, (word.strip("-_ ") for word in words)))
@@ -89,14 +97,15 @@ def set_name(*names: str) -> str:
     return as_category(*(_SHARD.sub("", name) for name in names))
 
 
-def pair_of_folder(folder: str) -> list[tuple[str, str]]:
-    return [pair for pair in readings(folder) if _plausible(pair)]
+def pairs_in(word: str) -> list[tuple[str, str]]:
+    """The readings of a word, such as a folder's name, that is wholly a pair."""
+    return [pair for pair in readings(word) if _plausible(pair) and _is_pair(word, pair)]
 
 
 def _take_side(name: Name, words: list[str], mono: bool) -> None:
     """Fill in what one of several aligned files holds, and take the words that say so out of `words`."""
     at = len(words) - 1
-    while at > 1 and _STAGES.fullmatch(words[at]):
+    while at > 1 and _STAGES.fullmatch(words[at]) and not _pair_ending_in(words[:at], words[at]):
         at -= 1
     last = words[at]
     before = words[:at]
@@ -108,6 +117,9 @@ def _take_side(name: Name, words: list[str], mono: bool) -> None:
         del words[cuts[0]]
     elif at and last.lower() in ROLES:
         name.role = ROLES[words.pop(at).lower()]
+    elif not mono and (pairs := pairs_in(last)):
+        name.pairs, name.format = pairs, "tsv"  # corpus.en-de holds both languages
+        del words[at]
     elif is_code(last) and (at or name.format):
         name.language, name.loose = spelled(words.pop(at)), not at
     elif at == 1 and is_code(words[0]) and splits_in(last):  # eng_Latn.devtest
@@ -115,7 +127,7 @@ def _take_side(name: Name, words: list[str], mono: bool) -> None:
     elif name.format or not at:
         _take_affix(name, words, at)
     if not name.pairs and not mono:
-        _take_pair(name, words, fused=name.format == "sgml" or any(map(_role_in, words)))
+        _take_pair(name, words, name.language if any(map(_role_in, words)) else None)
     for at, word in enumerate(words):
         if match := _role_in(word):  # newstest2019-src.eng.txt, src-train.txt
             name.role = ROLES[match[1].lower()] if name.role is None else name.role
@@ -143,7 +155,7 @@ def _pair_ending_in(words: Sequence[str], code: str) -> tuple[int, list[tuple[st
 def _take_affix(name: Name, words: list[str], at: int) -> None:
     """train_en.txt, en-train.txt."""
     word = words[at]
-    if _find_pair(word, fused=False) and not re.search(r"[-_]([a-z]{2,3})[-_].*[-_]?\1$", word):
+    if _find_pair(word, None) and not re.search(r"[-_]([a-z]{2,3})[-_].*[-_]?\1$", word):
         return
     cuts = [match.start() for match in re.finditer("[-_]", word)]
     choices = [(word[cut + 1 :], word[:cut]) for cut in reversed(cuts)] + [
@@ -155,15 +167,15 @@ def _take_affix(name: Name, words: list[str], at: int) -> None:
             return
 
 
-def _take_pair(name: Name, words: list[str], fused: bool = True) -> None:
+def _take_pair(name: Name, words: list[str], anchor: str | None) -> None:
     for at in reversed(range(len(words))):
-        if found := _find_pair(words[at], fused):
+        if found := _find_pair(words[at], anchor):
             name.pairs, words[at] = found
             return
 
 
-def _find_pair(word: str, fused: bool) -> tuple[list[tuple[str, str]], str] | None:
-    """The longest pair within a word, and the rest of the word."""
+def _find_pair(word: str, anchor: str | None) -> tuple[list[tuple[str, str]], str] | None:
+    """The longest pair within a word, and the rest of the word. WMT's `ende` counts if one half is the `anchor`."""
     starts = [0, *(match.end() for match in re.finditer("[-_ ]", word))]
     ends = [*(start - 1 for start in starts[1:]), len(word)]
     spans = [(start, end) for index, start in enumerate(starts) for end in ends[index : index + 6]]
@@ -171,11 +183,17 @@ def _find_pair(word: str, fused: bool) -> tuple[list[tuple[str, str]], str] | No
         text = word[start:end]
         whole = len(text) == len(word)
         found = [pair for pair in readings(text) if (_plausible(pair) if whole else all(map(_is_plain_code, pair)))]
-        if fused and len(text) == 4 and "en" in (text[:2], text[2:]) and is_common(text[:2]) and is_common(text[2:]):
-            found = [(text[:2], text[2:])]  # WMT's ende
+        halves = text[:2], text[2:]
+        if len(text) == 4 and anchor in halves and all(map(is_common, halves)) and text not in ("test", "data"):
+            found = [halves]
         if found:
             return found, word[: max(start - 1, 0)] + word[end:]
     return None
+
+
+def _is_pair(word: str, pair: tuple[str, str]) -> bool:
+    """Whether a word that may also be one code, as zh-cn is, is surely two."""
+    return not is_code(word) or all(map(is_common, pair))
 
 
 def _plausible(pair: tuple[str, str]) -> bool:

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 import xxhash
 
+from hfmulti.errors import HfmultiError
 from hfmulti.read.files import File
 
 Split = Literal["train", "validation", "test"]
@@ -18,6 +19,7 @@ MAIN, MONO = "main", "mono"
 class Reader(ABC):
     """Some files and how to read them. A subclass is a format, and its fields are that format's options."""
 
+    usual_split: ClassVar[Split] = "train"  # where no name gives one
     files: tuple[File, ...]
     languages: tuple[str, ...]
 
@@ -31,6 +33,14 @@ class Reader(ABC):
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def keeps_columns(self) -> bool:
+        return False
+
+    def left_out(self) -> str:
+        """What the files hold that gives no row, if anything."""
+        return ""
 
     def identity(self) -> list[object]:
         """All that decides the rows."""
@@ -88,3 +98,14 @@ class Part:
 class Skipped:
     path: str
     reason: str
+
+
+def in_split(parts: list[Part], split: Any) -> list[Part]:
+    """Apply the option `split` to a source with splits of its own: pick that one, or rename its only one."""
+    if not split:
+        return parts
+    if len(own := {part.split for part in parts}) == 1:
+        return [replace(part, split=split) for part in parts]
+    if split not in own:
+        raise HfmultiError(f"{parts[0].name} has no {split} split, only {' and '.join(sorted(own))}.")
+    return [part for part in parts if part.split == split]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hfmulti.arrays import from_numpy
 from hfmulti.read import lines as text
 from hfmulti.read.lines import WHOLE, Span
 from hfmulti.read.parts import Reader
@@ -19,6 +20,10 @@ class Aligned(Reader):
 
     kept: tuple[str, ...] = ()
     encoding: str = "utf-8"
+
+    @property
+    def keeps_columns(self) -> bool:
+        return bool(self.kept)
 
     def spans(self) -> list[tuple[Span, ...]]:
         return text.aligned_spans(self.files, self.encoding)
@@ -72,7 +77,7 @@ class Monolingual(Aligned):
             documents, after_blank = int(begun[-1]), bool(blanks[-1])
             if blanks.any():
                 rows = np.flatnonzero(~blanks)
-                arrays, numbers, begun = [array.take(text.arrow(rows)) for array in arrays], numbers[rows], begun[rows]
+                arrays, numbers, begun = [array.take(from_numpy(rows)) for array in arrays], numbers[rows], begun[rows]
             yield self._table(arrays, numbers, begun - 1)
 
 

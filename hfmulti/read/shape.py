@@ -1,7 +1,7 @@
 """The tables that every reader gives: texts, then kept columns, then `_line`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn
 
 import numpy as np
@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hfmulti.arrays import from_numpy, list_array, offsets_of, to_numpy
 from hfmulti.errors import HfmultiError
-from hfmulti.read.lines import arrow, blank, flags
+from hfmulti.read.lines import blank
 
-RESERVED = ("translation", "text", "ids", "links", "_line")
+_RESERVED = ("translation", "text", "document", "ids", "links", "_line")
 _NUMBER = r"(?i)^([-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan))?$"
 _PHARAOH = r"^(\d{1,9}[-?p]\d{1,9}(\s+|$))*$"
 
@@ -20,6 +21,12 @@ _PHARAOH = r"^(\d{1,9}[-?p]\d{1,9}(\s+|$))*$"
 def is_score(name: str) -> bool:
     """Whether a kept column holds numbers, also when read from text."""
     return bool(re.search(r"(^|[\W_])score($|[\W_])", name.lower()))
+
+
+def check_kept(names: Iterable[str]) -> None:
+    for name in names:
+        if name in _RESERVED:
+            raise HfmultiError(f"The store has its own column {name!r}. Keep yours under another name.")
 
 
 def shaped(
@@ -31,7 +38,10 @@ def shaped(
 ) -> pa.Table:
     """`origin(column)` names a column's file. Monolingual rows without `documents` are a document each."""
     if len(texts) == 1:
-        columns = {"text": next(iter(texts.values())), "document": arrow(lines - 1 if documents is None else documents)}
+        columns = {
+            "text": next(iter(texts.values())),
+            "document": from_numpy(lines - 1 if documents is None else documents),
+        }
     else:
         columns = {"translation": pa.StructArray.from_arrays(list(texts.values()), names=list(texts))}
     for name, values in kept.items():
@@ -44,7 +54,7 @@ def shaped(
             row, cause = bad.args
             shown = repr(values[row].as_py())[:80]
             raise HfmultiError(f"{origin(name)}, line {lines[row]}: the {name} {shown} {cause}") from None
-    return pa.Table.from_arrays([*columns.values(), arrow(lines)], names=[*columns, "_line"])
+    return pa.Table.from_arrays([*columns.values(), from_numpy(lines)], names=[*columns, "_line"])
 
 
 class _BadCell(Exception):
@@ -66,7 +76,7 @@ def _numbers(values: pa.Array) -> pa.Array:
         return values.cast(pa.float64())
     except pa.ArrowInvalid:  # padding, blanks, or a spreadsheet's decimal comma
         texts = pc.replace_substring(_trimmed(values), ",", ".")
-    if (wrong := ~flags(pc.match_substring_regex(texts, _NUMBER))).any():
+    if (wrong := ~to_numpy(pc.match_substring_regex(texts, _NUMBER))).any():
         _refuse(wrong, "is not a number. Mend it, or leave it blank.")
     return pc.if_else(pa.array(blank(texts)), None, texts).cast(pa.float64())
 
@@ -75,9 +85,9 @@ def _links(values: pa.Array, sides: list[pa.Array]) -> pa.Array:
     """Pharaoh links (`0-0 1-2`) as flat pairs of word positions."""
     if len(sides) != 2:
         raise _BadCell(0, f"cannot link {len(sides)} language(s): word alignments belong to a pair.")
-    if pa.types.is_string(values.type):
+    if values.type in (pa.string(), pa.large_string()):
         texts = _trimmed(values)
-        if (wrong := ~flags(pc.match_substring_regex(texts, _PHARAOH))).any():
+        if (wrong := ~to_numpy(pc.match_substring_regex(texts, _PHARAOH))).any():
             _refuse(wrong, "is not in Pharaoh form, such as `0-0 1-2`.")
         for separator in "-?p":
             texts = pc.replace_substring(texts, separator, " ")
@@ -102,4 +112,4 @@ def _links(values: pa.Array, sides: list[pa.Array]) -> pa.Array:
                 f"points past the {words[row]} words of its {('first', 'second')[side]} language. Links count "
                 "whitespace-separated words from 0, in the order of the pair.",
             )
-    return pa.ListArray.from_arrays(arrow(np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)), flat)
+    return list_array(flat, offsets_of(counts))

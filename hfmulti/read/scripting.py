@@ -1,0 +1,35 @@
+"""Lines of text as Python strings, for builder scripts that parse a format of their own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+
+from hfmulti.read import names
+from hfmulti.read.files import File
+from hfmulti.read.lines import read_lines
+from hfmulti.read.listing import Listed, list_files
+from hfmulti.read.parts import Split
+
+
+@dataclass(frozen=True)
+class TextFile:
+    file: File
+    encoding: str
+
+    def __str__(self) -> str:
+        return str(self.file)
+
+    @property
+    def split(self) -> Split:
+        """What its name, or a folder below the one given, says."""
+        return (*names.splits_in(self.file.name), "train")[0]
+
+    def lines(self) -> Iterator[str]:
+        for lines in read_lines(self.file, self.encoding):
+            yield from lines.to_pylist()
+
+
+def text_files(sources: str | PathLike[str] | list[str], encoding: str = "utf-8") -> list[TextFile]:
+    """The files in folders, globs, zip archives or URLs."""
+    listings = map(list_files, map(str, sources if isinstance(sources, list) else [sources]))
+    return [TextFile(item.file, encoding) for listing in listings for item in listing if isinstance(item, Listed)]

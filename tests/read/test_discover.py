@@ -1,0 +1,169 @@
+import pytest
+
+from hfmulti.errors import HfmultiError
+from hfmulti.read import find
+
+
+@pytest.fixture
+def found(raw):
+    """What a folder of one-line files with these names holds, as `category:languages:split`."""
+
+    def describe(names, **options):
+        parts = find(raw({name: "0-0\n" if "align" in name else "1\n" for name in names.split()}), **options).parts
+        return sorted(f"{part.category}:{','.join(part.languages)}:{part.split}" for part in parts)
+
+    return describe
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("train.en-de.en train.en-de.de", "main:en,de:train"),
+        ("valid.en-de.en valid.en-de.de", "main:en,de:validation"),
+        ("Europarl.de-en.de Europarl.de-en.en Europarl.de-en.ids README LICENSE", "main:de,en:train"),
+        ("europarl-v7.de-en.de europarl-v7.de-en.en", "main:de,en:train"),
+        ("train.en train.de train.log prepare.sh clean.pl model.pt dict.en.txt", "main:de,en:train"),
+        ("train.en train.de train.fr", "main:de,en,fr:train"),
+        ("train.es train.quy", "main:es,quy:train"),
+        ("corpus.eng corpus.deu", "main:deu,eng:train"),
+        ("train.en.txt train.de.txt", "main:de,en:train"),
+        ("train_en.txt train_de.txt", "main:de,en:train"),
+        ("en_test.txt de_test.txt", "main:de,en:test"),
+        ("en.txt de.txt", "main:de,en:train"),
+        ("en/train.txt de/train.txt", "main:de,en:train"),
+        ("en/train.en de/train.de", "main:de,en:train"),
+        ("train.tok.bpe.32000.en train.tok.bpe.32000.de", "main:de,en:train"),
+        ("train.en-de.en.tok train.en-de.de.tok", "main:en,de:train"),
+        ("train.en_de.en train.en_de.de", "main:en,de:train"),
+        ("train_en-de.en train_en-de.de", "main:en,de:train"),
+        ("en-de.en en-de.de", "main:en,de:train"),
+        ("Train.EN-DE.EN Train.EN-DE.DE", "main:en,de:train"),
+        ("train.src-tgt.src train.src-tgt.tgt", "main:src,tgt:train"),
+        ("train.aa-bb.aa train.aa-bb.bb", "main:aa,bb:train"),
+        ("train.zh-Hans-pt-BR.zh-Hans train.zh-Hans-pt-BR.pt-BR", "main:zh-Hans,pt-BR:train"),
+        ("train.en-pt-br.en train.en-pt-br.pt-br", "main:en,pt-br:train"),
+        ("train.eng_Latn-no.eng_Latn train.eng_Latn-no.no", "main:eng_Latn,no:train"),
+        ("train.en_XX-de_DE.en_XX train.en_XX-de_DE.de_DE", "main:en_XX,de_DE:train"),
+        ("train.en-zh_cn.en train.en-zh_cn.zh_cn", "main:en,zh_cn:train"),
+        ("train.en-sh.en train.en-sh.sh", "main:en,sh:train"),
+        ("train.en-tok.en train.en-tok.tok", "main:en,tok:train"),
+        ("train.pt-BR train.zh-Hans", "main:pt-BR,zh-Hans:train"),
+        ("train.en train.de train.en-de.align", "main:en,de:train"),
+        ("en-de/train.en en-de/train.de", "main:en,de:train"),
+        ("en-de/dev/a.src en-de/dev/a.trg en-de/dev/a.id", "main:en,de:validation"),
+        ("europarl/en-de/train/a.en europarl/en-de/train/a.de", "europarl:en,de:train"),
+        ("web/crawl.v2/a.en web/crawl.v2/a.de", "web_crawl_v2:de,en:train"),
+        ("bt/train.de-en.de bt/train.de-en.en", "bt:de,en:train"),
+        ("train.de", "mono:de:train"),
+        ("news.2019.de.shuffled.deduped", "mono:de:train"),
+        ("mono/train.de mono/train.en", "mono:de:train mono:en:train"),
+        ("mono_dae/valid.de mono_dae/valid.quy", "mono_dae:de:validation mono_dae:quy:validation"),
+        ("mono/de/wiki.txt mono/news/a.pt-br", "mono:de:train mono:pt-br:train"),
+        ("mono/train.en-de.en mono/train.en-de.de", "mono:de:train mono:en:train"),
+        ("mono/train.de mono/train.score", "mono:de:train"),
+        ("wiki-latest.en wiki-latest.de contest.en contest.de", "main:de,en:train main:de,en:train"),
+        ("NewTestament.en NewTestament.de", "main:de,en:train"),
+        ("dev/eng_Latn.dev dev/deu_Latn.dev", "main:deu_Latn,eng_Latn:validation"),
+        ("devtest/eng_Latn.devtest devtest/deu_Latn.devtest", "main:deu_Latn,eng_Latn:test"),
+        ("newstest2019-src.eng.txt newstest2019-ref.deu.txt", "main:eng,deu:test"),
+        ("newstest2019-csde-src.cs newstest2019-csde-ref.de", "main:cs,de:test"),
+        ("dev/newstest2013.en dev/newstest2013.de", "main:de,en:validation"),
+        ("newstest2019/a.en newstest2019/a.de", "main:de,en:test"),
+        ("a.en-de.en a.en-de.de b.de-en.en b.de-en.de", "main:de,en:train main:en,de:train"),
+    ],
+)
+def test_names_give_category_languages_and_split(found, names, expected):
+    assert found(names) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "stem",
+    "newstest2019 tst2013 devtest newsdev2017 dev2010 IWSLT14.TED.tst2010 newstestB2020 news-test2008 nc-devtest2007 "
+    "wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout".split(),  # noqa: SIM905
+)
+def test_evaluation_names_are_never_training_data(found, stem):
+    assert found(f"{stem}.en-de.en {stem}.en-de.de") in (["main:en,de:test"], ["main:en,de:validation"])
+
+
+def test_an_option_can_make_an_evaluation_set_training_data(found):
+    assert found("newstest2014.en newstest2014.de", split="train") == ["main:de,en:train"]
+
+
+def test_several_evaluation_sets_of_a_pair_stay_separate(found):
+    stems = ["test", "newstest2018", "newstest2019", "valid", "dev"]
+    names = " ".join(f"{stem}.{code}" for stem in stems for code in ("en", "de")) + " tst2013.en tst2013.fr"
+    assert found(names) == [
+        "dev:de,en:validation",
+        "main:de,en:test",
+        "main:de,en:validation",
+        "main:en,fr:test",
+        "newstest2018:de,en:test",
+        "newstest2019:de,en:test",
+    ]
+
+
+def test_shards_of_one_evaluation_set_stay_together(found):
+    names = " ".join(f"test-0000{shard}-of-00002.{code}" for shard in (0, 1) for code in ("en", "de"))
+    assert found(names) == ["main:de,en:test"] * 2
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("train.en-de.en", "no file of the same name holds its de side"),
+        ("train.en train.en.gz train.de", "both hold the en side"),
+        ("train/newstest2019.en train/newstest2019.de", "both as training and as evaluation data"),
+        ("train.en train.de train.align", "which language its links start from"),
+        ("train.en-pt-br.tsv", r"two readings, \[en, pt-br\] or \[en-pt, br\]"),
+        ("mono/a.pt-BR mono/b.pt-br", "Spell it one way"),
+        ("src-train.txt tgt-train.txt", "(?s)src-train.txt: .*`pair: en-de`.*corpora:"),
+    ],
+)
+def test_ambiguous_names_are_errors(found, names, message):
+    with pytest.raises(HfmultiError, match=message):
+        found(names)
+
+
+def test_a_pair_option_names_source_and_target_files(found):
+    assert found("src-train.txt tgt-train.txt val.src val.tgt val.src-tgt.align", pair="en-de") == [
+        "main:en,de:train",
+        "main:en,de:validation",
+    ]
+
+
+def test_every_file_is_read_or_listed(raw):
+    others = ["notes.txt", "README.md", ".DS_Store", "train.en-de.en.bak", "train.fr-en.score", "a/b.tar.gz"]
+    others += ["config.json", "pom.xml", "my_notes.txt", "train.en-de.fr", "sheet.xlsx", "run.py"]
+    folder = raw(dict.fromkeys(["train.en-de.en", "train.en-de.de", *others, "store/hfmulti.json"], "{\n}\n"))
+    (folder / "loop").symlink_to(folder)
+    (folder / "gone.de").symlink_to(folder / "nothing")
+    inventory = find(folder)
+    assert [part.name for part in inventory.parts] == ["train.en-de.en"]
+    assert sorted(item.path for item in inventory.skipped) == sorted([*others, "store", "loop", "gone.de"])
+    assert not any(str(folder) in item.reason for item in inventory.skipped)
+
+
+def test_files_given_by_list_or_glob_pair_up(raw, texts):
+    folder = raw({"train.en": "a", "train.de": "x", "test.en": "b", "test.de": "y"})
+    assert texts([folder / "train.en", folder / "train.de"]) == texts(f"{folder}/train.*") == [("x", "a")]
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("test", "main:en,de:test"), ("mono", "mono:de:train")])
+def test_the_folder_given_can_name_a_split_or_mono(raw, folder, expected):
+    part = find(raw({f"{folder}/a.en-de.en": "a", f"{folder}/a.en-de.de": "x"}) / folder).parts[0]
+    assert f"{part.category}:{','.join(part.languages)}:{part.split}" == expected
+
+
+def test_a_file_given_twice_is_an_error(raw):
+    folder = raw({"train.en-de.tsv": "a\tx\n"})
+    with pytest.raises(HfmultiError, match="given twice"):
+        find([folder, folder / "train.en-de.tsv"])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("trian.de", "Did you mean 'train.de'"), ("train", r"write .*train\.\*"), ("*.fr", "No file matches")],
+)
+def test_a_missing_path_is_an_error_with_a_suggestion(raw, name, message):
+    with pytest.raises(HfmultiError, match=message):
+        find(raw({"train.de": "x"}) / name)

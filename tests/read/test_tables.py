@@ -1,0 +1,167 @@
+import csv
+import io
+import json
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hfmulti.errors import HfmultiError
+from hfmulti.read import find
+
+ROWS = [("Good day", "Guten Tag"), ("null", "NA")]
+
+
+def jsonl(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_tsv_has_no_quoting_and_only_lf_ends_a_row(raw, texts):
+    content = '"Hello\tHallo"\r\nnull\tNA\n\na\rb\tc\x85d\u2028\n\tleer'
+    expected = [('"Hello', 'Hallo"'), ("null", "NA"), ("a\rb", "c\x85d\u2028"), ("", "leer")]
+    assert texts(raw({"train.en-de.tsv": content})) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.en-de.tsv", "Good day\tGuten Tag\nnull\tNA\n"),
+        ("a.en-de", "Good day\tGuten Tag\nnull\tNA\n"),
+        ("a.en-de.txt", "Good day\tGuten Tag\nnull\tNA\n"),
+        ("en-de/a.tsv", "Good day\tGuten Tag\nnull\tNA\n"),
+        ("a.en-de.tsv", "DE\tEN\nGuten Tag\tGood day\nNA\tnull\n"),
+        ("a.en-de.tsv", "source\ttarget\nGood day\tGuten Tag\nnull\tNA\n"),
+        ("a.tsv", "id\ttext_en\ttext_de\turl\n1\tGood day\tGuten Tag\tx\n2\tnull\tNA\ty\n"),
+        ("a.csv", "en,de\nGood day,Guten Tag\nnull,NA"),
+        ("a.csv", "\ufeffEN;DE\r\nGood day;Guten Tag\r\n;\r\n\r\nnull;NA\r\n"),
+        ("a.csv", 'My glossary, 2024;;\n;;\n"English";"German";\n"Good day";"Guten Tag";\nnull;NA;\n'),
+        ("a.csv", "Exported by:,me\nOn:,Monday\n\nen,de\nGood day,Guten Tag\nnull,NA\n"),
+        ("a.csv", "sep=;\n en ; de \nGood day;Guten Tag\nnull;NA\n"),
+        ("a.csv", ",en,de\n0,Good day,Guten Tag\n1,null,NA\n"),
+        ("a.csv", "src_lang,tgt_lang,src,tgt\nen,de,Good day,Guten Tag\nen,de,null,NA\n"),
+        ("a.en-de.csv", "Good day;Guten Tag;\nnull;NA;\n"),
+        ("a.en-de.csv", "My corpus\nGood day,Guten Tag\nnull,NA\n".replace("corpus\n", "corpus\nEN,DE\n")),
+        ("a.jsonl", jsonl(*({"translation": {"en": en, "de": de}, "id": 1} for en, de in ROWS))),
+        ("a.jsonl", "\ufeff" + jsonl(*({"en": en, "de": de} for en, de in ROWS)).replace("\n", "\r\n\r\n")),
+        ("a.json", json.dumps([{"en": en, "de": de} for en, de in ROWS], indent=2)),
+        (
+            "a.en-de.jsonl",
+            jsonl(*({"id": [key], "src": en, "tgt": de} for key, (en, de) in zip("a2", ROWS, strict=True))),
+        ),
+    ],
+)
+def test_tables_as_people_save_them_give_the_same_rows(raw, rows, name, content):
+    assert [row["translation"] for row in rows(raw({name: content}))] == [{"en": en, "de": de} for en, de in ROWS]
+
+
+def test_a_first_row_of_words_that_are_also_codes_is_a_row(raw, texts):
+    assert texts(raw({"train.en-de.tsv": "it\tes\nis\tist\n"})) == [("it", "es"), ("is", "ist")]
+
+
+def test_id_is_indonesian_only_if_it_holds_sentences(raw):
+    folder = raw({"a.csv": "id,en,de\n7,Good day,Guten Tag\n", "b.csv": "id,en\nSelamat siang,Good day\n"})
+    assert [part.languages for part in find(folder).parts] == [("en", "de"), ("id", "en")]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_csv_agrees_with_pythons_writer_wherever_blocks_end(raw, rows, small_blocks, seed):
+    rng = random.Random(seed)
+    letters = ["a", "語", ",", ";", '"', "\n", " ", "\rx", "\t"]
+    table = [["".join(rng.choices(letters, k=rng.randrange(40))), f"x{row}"] for row in range(100)]
+    saved, starts = io.StringIO(), []
+    writer = csv.writer(saved, delimiter=rng.choice(",;"), quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]))
+    writer.writerow(["en", "de"])
+    for row in table:
+        starts.append(saved.getvalue().count("\n") + 1)
+        writer.writerow(row)
+    found = rows(raw({"a.csv": saved.getvalue()}))
+    assert [list(row["translation"].values()) for row in found] == table
+    assert [row["_line"] for row in found] == starts
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "jsonl", "parquet"])
+def test_a_large_table_is_read_in_pieces_that_keep_line_numbers(raw, small_blocks, suffix):
+    records = [{"en": f"line {n}", "de": f"Zeile {n}", "score": n / 2} for n in range(1, 301)]
+    saved = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(records), saved, row_group_size=17)
+    tsv = "en\tde\tscore\n" + "".join("{en}\t{de}\t{score}\n".format(**record) for record in records)
+    (part,) = find(
+        raw({f"a.{suffix}": {"tsv": tsv, "jsonl": jsonl(*records), "parquet": saved.getvalue()}[suffix]})
+    ).parts
+    found = [row for table in part.tables() for row in table.to_pylist()]
+    assert len(part.pieces()) > 3
+    assert [{**row["translation"], "score": row["score"]} for row in found] == records
+    assert [row["_line"] - (suffix == "tsv") for row in found] == list(range(1, 301))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.en-de.tsv", "a\tb\nc\td\te\nf\tg\n", "line 2: 3 fields, but 2 expected"),
+        ("a.en-de.tsv", "a\nc\td\nf\tg\n", "line 1: 1 fields, but 2 expected"),
+        ("a.en-de.tsv", "1\ta\tb\n", "line 1 has 3 fields .*`columns"),
+        ("a.en-de.tsv", "en\tfr\na\tb\n", "columns are en, fr, but its name or options say en, de"),
+        ("train.tsv", "a b\tc d\n", "`columns: "),
+        ("a.csv", 'en,de\n"a\nb",c\nd,e,f\n', "line 4: 3 fields"),
+        ("a.csv", 'en,de\na,b\n"c,d\ne,f\n', "line 3: a field opens with a quote"),
+        ("a.csv", 'en,de\na,b\n"c,d\n"e",f\n', "line 3: a field opens with a quote"),
+        ("a.en-de.csv", "a,b;c\nd;e,f\n", "set `delimiter`"),
+        ("a.csv", "en,de,score\na,b,1\nc,d,n/a\n", "line 3: the score 'n/a' is not a number"),
+        ("a.csv", "sourceLang,targetLang,source,target\nen,de,a,b\nen,fr,c,d\n", "line 3: targetLang is 'fr'"),
+        ("a.csv", "en,de\na,ä\n".encode("cp1252"), "line 2: .*`encoding`"),
+        ("a.jsonl", '{"en": "a", "de": "b"}\n\n{"en": "a", "de\n', "line 3: not a JSON object"),
+        ("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "a", "de": "\\udc00"}\n', "line 2: not a JSON object"),
+        ("a.jsonl", '{"en": ' + "[" * 100_000 + "\n", "line 1: not a JSON object"),
+        ("a.jsonl", jsonl({"translation": {"en": "a", "de": "b"}}, {"translation": {"en": 7}}), "line 2: .* is 7"),
+        ("a.jsonl", jsonl(*[{"en": "a" * 999, "de": "b"}] * 300, {"en": "a", "fr": "b"}), "line 301: the column fr"),
+        ("a.parquet", "PAR1 and no more", "not a sound Parquet file"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_table_is_an_error_with_file_line_and_cause(raw, rows, name, content, message):
+    with pytest.raises(HfmultiError, match=f"{name}.*{message}"):
+        rows(raw({name: content}))
+
+
+def test_scores_and_labels_are_kept_and_other_columns_on_request(raw, rows):
+    folder = raw({"a.csv": "en;de;Score;Label;laser_score;url\na;b;0,75;V;;here\n"})
+    kept = {"translation": {"en": "a", "de": "b"}, "score": 0.75, "label": "V", "laser_score": None, "_line": 2}
+    assert rows(folder) == [kept]
+    assert rows(folder, keep=["url"]) == [kept | {"url": "here"}]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"columns": {"en": "One", "de": "two", "score": "three"}},
+        {"columns": {"en": 1, "de": 2, "score": 3}, "header": True},
+        {"columns": ["en", "de", "score"], "header": True},
+    ],
+)
+def test_columns_can_be_given_by_heading_or_number(raw, rows, options):
+    found = rows(raw({"a.tsv": "one\ttwo\tthree\na b\tc d\t1\n"}), **options)
+    assert found == [{"translation": {"en": "a b", "de": "c d"}, "score": 1.0, "_line": 2}]
+
+
+def test_numbered_columns_under_a_possible_header_need_the_option(raw):
+    with pytest.raises(HfmultiError, match="set `header`"):
+        find(raw({"a.tsv": "one\ttwo\na b\tc d\n"}), columns=["en", "de"])
+
+
+def test_an_n_way_table_keeps_blank_cells_and_can_be_narrowed(raw, texts):
+    folder = raw({"a.jsonl": jsonl({"en": "a", "de": "b", "fr": "c"}, {"en": "d", "fr": "e"})})
+    assert texts(folder) == [("a", "b", "c"), ("d", None, "e")]
+    assert texts(folder, pair="fr-en") == [("c", "a"), ("e", "d")]
+
+
+def test_monolingual_tables_number_their_documents(raw, rows, small_blocks):
+    records = [{"text": f"Satz {n}", "doc_id": key} for n, key in enumerate("aaabbbbbac")]
+    found = rows(raw({"mono/train.de.jsonl": jsonl(*records)}))
+    assert [row["document"] for row in found] == [0, 0, 0, 1, 1, 1, 1, 1, 2, 3]
+
+
+def test_parquet_text_of_any_string_type_is_read(raw, texts):
+    table = pa.table({"en": pa.array(["a"], pa.large_string()), "de": pa.array(["b"]).dictionary_encode()})
+    pq.write_table(table, raw({}) / "a.parquet")
+    assert texts(raw({})) == [("a", "b")]
