@@ -21,9 +21,8 @@ def corpora(tmp_path_factory):
         (raw / name).write_text("".join(f"{code} {name.split('.')[0]} {row}\n" for row in range(rows)))
     (raw / "all").mkdir()
     (raw / "all/train.tsv").write_text("en\tde\tfr\none\teins\tun\ntwo\t\tdeux\nthree\tdrei\ttrois\n")
-    one_way = {"corpora": [{"path": str(raw / "bt"), "category": "bt", "one_way": True}]}
     (raw / "bt").rename(moved := tmp_path_factory.mktemp("bt") / "files")
-    one_way["corpora"][0]["path"] = str(moved)
+    one_way = {"corpora": [{"files": str(moved), "category": "bt", "one_way": True}]}
     return hfmulti.build([raw, one_way], tmp_path_factory.mktemp("store"), vocab_size=320, progress=False)
 
 

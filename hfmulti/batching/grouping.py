@@ -1,5 +1,7 @@
 """From the lengths of a window's rows to batches with little padding. No ids are read."""
 
+import math
+
 import numpy as np
 
 from hfmulti.jit import inline, kernel
@@ -9,7 +11,7 @@ from hfmulti.rows.selection import INPUT, LABEL, LENGTH, SOURCE, Ints, Selection
 
 _LONGEST = 1 << 14  # longer rows sort as if they were this long, so that a key fits in 43 bits
 _BAND_ASPECT = 0.3  # found by trial; the padding hardly changes between 0.1 and 1
-_STEP_COST = 1 / 20  # what one more batch is taken to cost, as a part of the token budget
+_STEP_COST = 1.9  # see `step_cost`; found by trial
 _STRETCH = 64  # batches that are put in order of cost together
 _COST_CLASS = 1.25  # costs within this ratio count as alike
 
@@ -60,12 +62,22 @@ def by_length(sizes: Ints, budget: float) -> Ints:
     return stable_order(_keys(sizes, budget))
 
 
+def step_cost(sizes: Ints, max_tokens: int) -> float:
+    """What one more batch is taken to cost, in padded cells.
+
+    A batch's padding falls with the root of the number of batches. So does this, and so ending batches early adds a few
+    per cent of steps to a window of any size.
+    """
+    tokens = int(np.maximum(sizes[:, 0], sizes[:, 1]).sum(dtype=np.int64))
+    return _STEP_COST * max_tokens / math.sqrt(1 + tokens / max_tokens)
+
+
 @kernel
-def cut(sizes: Ints, limits: Ints, max_tokens: int, max_rows: int, multiples: Ints, apart: bool, tidy: bool) -> Ints:
+def cut(sizes: Ints, limits: Ints, max_tokens: int, max_rows: int, multiples: Ints, apart: bool, step: float) -> Ints:
     """Cut rows, in their order, into batches. Gives each batch's first row, its end, and its padded cells.
 
-    `apart` keeps sources apart. `tidy` lets a batch end up to a quarter early where that saves more than it costs.
-    A row over `limits` stands alone.
+    `apart` keeps sources apart. A batch ends early, though at least half full, where that saves more padded cells
+    than a `step` costs. A row over `limits` stands alone.
     """
     batches = np.empty((len(sizes), 3), np.int64)
     row_multiple, length_multiple = multiples[0], multiples[1]
@@ -83,8 +95,8 @@ def cut(sizes: Ints, limits: Ints, max_tokens: int, max_rows: int, multiples: In
             rows += 1
         full = (rows + 1) * widest > max_tokens and rows < max_rows and start + rows < len(sizes)
         rows = rows - rows % row_multiple if rows > row_multiple else max(rows, 1)
-        fewest = rows - rows // 4 if tidy and full else rows
-        rows, cells = _cheapest(sizes[start : start + rows], fewest, row_multiple, _STEP_COST * max_tokens)
+        fewest = rows - rows // 2 if full and step < np.inf else rows
+        rows, cells = _cheapest(sizes[start : start + rows], fewest, row_multiple, min(step, max_tokens))
         batches[count, 0], batches[count, 1], batches[count, 2] = start, start + rows, cells
         start, count = start + rows, count + 1
     return batches[:count]

@@ -130,7 +130,7 @@ class Planner:
             options.max_rows or _NO_LIMIT,
             np.array([options.row_multiple, options.length_multiple]),
             options.one_direction,
-            options.group_by_length,
+            grouping.step_cost(sizes, options.max_tokens or _NO_LIMIT) if options.group_by_length else np.inf,
         )
         if not options.group_by_length:
             batches = batches[np.argsort(order[batches[:, 0]])]

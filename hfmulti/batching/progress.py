@@ -62,4 +62,5 @@ class WorkerLog:
         return WorkerLog, (self._shared if get_spawning_popen() else None,)  # any other copy leads its own life
 
     def cells(self, rank: int) -> Ints:
-        return np.frombuffer(self._shared, np.int64).reshape(self._SHAPE)[rank % self._SHAPE[0]]
+        ranks, workers = self._SHAPE
+        return np.frombuffer(self._shared, np.int64, workers, rank % ranks * workers * 8)

@@ -185,7 +185,7 @@ class Batches(IterableDataset[Batch]):
             for batch, place in self.walk(start, first, workers):
                 self._place, self._worker_skips = place, workers - 1
                 yield batch
-            cells[:] = self.run_stop(start)
+            cells[:] = self.run_stop(start) or 0
 
         return batches(self._place, self._worker_skips)
 

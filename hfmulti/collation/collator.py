@@ -57,10 +57,11 @@ class Collator:
     def arrays(self, selection: Selection) -> Arrays:
         framing, shape, batch = self.framing, self.shape, {}
         frames, pad = (framing.tags, framing.counts, framing.starts, shape.length_multiple), framing.pad_id
-        batch["input_ids"], batch["attention_mask"] = pad_side(selection, INPUT, *frames, shape.left_pad_source, pad, 0)
+        inputs = pad_side(selection, INPUT, *frames, shape.left_pad_source, pad, 0)
+        batch["input_ids"], batch["attention_mask"] = inputs[0], inputs[1]
         if framing.labelled:
             sides = pad_side(selection, LABEL, *frames, shape.left_pad_target, self.label_pad, pad)
-            batch["labels"], batch["decoder_input_ids"] = sides
+            batch["labels"], batch["decoder_input_ids"] = sides[0], sides[1]
             if shape.left_pad_target:
                 batch["decoder_attention_mask"] = (sides[0] != self.label_pad).astype(np.int64)
         elif framing.decodes:

@@ -35,7 +35,7 @@ class Framing:
 
     def room(self, limits: Sequence[int | None]) -> Ints:
         """For each source and side, the longest text that is within the limit once it has its tags."""
-        room = np.array([2**62 if limit is None else limit for limit in limits]) - self.added
+        room: Ints = np.array([2**62 if limit is None else limit for limit in limits]) - self.added
         if (room < 1).any():
             source, side = np.argwhere(room < 1)[0]
             raise HfmultiError(
@@ -56,8 +56,8 @@ class Framing:
         source, target = vocab.for_language(direction.src), vocab.for_language(direction.tgt or direction.src)
         if vocab.family == "marian" and direction.src in vocab.info.settings.target_languages:
             raise HfmultiError(
-                f"{direction.name} cannot be served: Marian cuts each side its own way, and {direction.src} was encoded "
-                "as a target. Build another store for this direction."
+                f"{direction.name} cannot be served: Marian cuts each side its own way, and {direction.src} was "
+                "encoded as a target. Build another store for this direction."
             )
         parts = [*layout.around(), [layout.start]] if self.decodes else [*layout.around()[:2], [], []]
         frame = [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hfmulti.jit import kernel
-from hfmulti.rows.selection import INPUT, LENGTH, SOURCE, Ints, Selection, item_at
+from hfmulti.rows.selection import INPUT, LENGTH, SOURCE, Ints, Selection, int64_at, item_at, prefetch
 
 
 @kernel
@@ -17,36 +17,43 @@ def pad_side(
     left: bool,
     filler: int,
     companion_filler: int,
-) -> tuple[Ints, Ints]:
-    """One side's tensor and its companion: for INPUT the attention mask, for LABEL the decoder's input."""
+) -> Ints:
+    """One side's tensor, stacked on its companion: for INPUT the attention mask, for LABEL the decoder's input."""
     before = 0 if span == INPUT else 2
     after, width = before + 1, 1
     for row in range(len(selection)):
-        source = selection[row, SOURCE]
+        source = np.uint64(selection[row, SOURCE])  # unsigned, so that numba does not look for a negative index
         width = max(width, counts[source, before] + selection[row, span + LENGTH] + counts[source, after])
+        prefetch(selection[row, span])
     width = (width + multiple - 1) // multiple * multiple
-    ids = np.empty((len(selection), width), np.int64)
-    companion = np.empty((len(selection), width), np.int64)
+    both, cells = np.empty((2, len(selection), width), np.int64), len(selection) * width
+    ids, companion = int64_at(both.ctypes.data), int64_at(both.ctypes.data + 8 * cells)
+
     for row in range(len(selection)):
-        source, handle, length = selection[row, SOURCE], selection[row, span], selection[row, span + LENGTH]
-        size = counts[source, before] + length + counts[source, after]
-        first = width - size if left else 0
-        at = first
-        for index in range(counts[source, before]):
-            ids[row, at + index] = tags[source, before, index]
-        at += counts[source, before]
+        source, handle, length = np.uint64(selection[row, SOURCE]), selection[row, span], selection[row, span + LENGTH]
+        leading, trailing = counts[source, before], counts[source, after]
+        at = row * width + (width - leading - length - trailing if left else 0)
+        for index in range(leading):
+            ids[at + index] = tags[source, before, index]
         for index in range(length):
-            ids[row, at + index] = item_at(handle, index)
-        at += length
-        for index in range(counts[source, after]):
-            ids[row, at + index] = tags[source, after, index]
-        if span == INPUT:
-            for column in range(first, first + size):
-                companion[row, column] = 1
-        elif size:
-            companion[row, first] = starts[source]
-            for column in range(first + 1, first + size):
-                companion[row, column] = ids[row, column - 1]
-        for column in range(0 if left else size, first if left else width):
-            ids[row, column], companion[row, column] = filler, companion_filler
-    return ids, companion
+            ids[at + leading + index] = item_at(handle, index)
+        for index in range(trailing):
+            ids[at + leading + length + index] = tags[source, after, index]
+
+    # One sweep over the whole companion is faster than one for each row. Starts and padding are put right below.
+    if span == INPUT:
+        for cell in range(cells):
+            companion[cell] = 1
+    else:
+        for cell in range(1, cells):
+            companion[cell] = ids[cell - 1]
+
+    for row in range(len(selection)):
+        source = np.uint64(selection[row, SOURCE])
+        size = counts[source, before] + selection[row, span + LENGTH] + counts[source, after]
+        if span != INPUT and size:
+            companion[row * width + (width - size if left else 0)] = starts[source]
+        at = row * width + (0 if left else size)
+        for cell in range(at, at + width - size):
+            ids[cell], companion[cell] = filler, companion_filler
+    return both

@@ -82,8 +82,8 @@ def _size(dataset: Any, number: int) -> int:
 
 
 def _indices(sizes: Ints, dealer: Dealer) -> Ints:
-    for number in np.flatnonzero(dealer.waiting & (sizes == 0)):
-        raise _empty(number)
+    if (empty := dealer.waiting & (sizes == 0)).any():
+        raise _empty(int(empty.argmax()))
     starts, taken, blocks = np.cumsum(sizes) - sizes, np.zeros_like(sizes), []
     while not dealer.finished:
         sources, earlier = dealer.deal(_TURNS_AT_ONCE, sizes - taken)

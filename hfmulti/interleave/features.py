@@ -24,7 +24,8 @@ def widened(dataset: datasets.Dataset, features: datasets.Features) -> datasets.
     """No text is copied, and all the nulls of a type are one buffer."""
     if dataset.features == features:
         return dataset
-    schema, nulls = features.arrow_schema, {}
+    schema = features.arrow_schema
+    nulls: dict[pa.DataType, pa.Array] = {}
     table = dataset.with_format("arrow")[:]
 
     def absent(kind: pa.DataType, length: int) -> pa.Array:

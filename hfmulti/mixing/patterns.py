@@ -26,6 +26,8 @@ def matches(pattern: str, direction: Direction) -> bool:
     category, languages = parse(pattern)
     if not fnmatchcase(direction.category, category):
         return False
+    if direction.tgt is None and category == "*":
+        return False  # text alone has no labels, so it is never taken along with pairs
     src, tgt = direction.src, direction.tgt or direction.src
     if languages == "*" or (src == tgt and fnmatchcase(src, languages)):
         return True

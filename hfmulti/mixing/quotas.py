@@ -45,16 +45,17 @@ class Quotas:
             return np.zeros(len(self._ends) - 1, np.int64)
         shift = (int(f"{epoch:0{_BITS}b}"[::-1], 2) + _FIRST_SHIFT << doublings) % (1 << _BITS)
         teeth, offset, unit = rows << doublings + _BITS, shift * self._whole, self._whole << _BITS
-        return np.diff(np.array([(end * teeth + offset) // unit for end in self._ends], np.int64))
+        passed = np.array([(end * teeth + offset) // unit for end in self._ends], np.int64)
+        return passed[1:] - passed[:-1]
 
 
 class Rotation:
     """A fixed rotation: with turns of 1 and 7, one row of the first source, seven of the second, and so on."""
 
     def __init__(self, turns: Sequence[int]) -> None:
-        self.turns = np.array(turns, np.int64)
+        self.turns: Ints = np.array(turns, np.int64)
         self.cycle = int(self.turns.sum())
-        self.starts = np.cumsum(self.turns) - self.turns
+        self.starts: Ints = np.cumsum(self.turns) - self.turns
 
     def before(self, position: int) -> Ints:
         cycles, rest = divmod(position, self.cycle)
@@ -63,4 +64,4 @@ class Rotation:
     def positions(self, source: Ints, draw: Ints) -> Ints:
         """Where in the stream each source's given draw comes."""
         cycles, rest = np.divmod(draw, self.turns[source])
-        return cycles * self.cycle + self.starts[source] + rest  # type: ignore[no-any-return]
+        return cycles * self.cycle + self.starts[source] + rest

@@ -93,7 +93,8 @@ class Sampler:
                 return self._rotation.before(start + passed)
             if not self.mixture.sampled:
                 return before + Rotation(counts.tolist()).before(passed)
-            return before + counts // windows * number + (counts % windows * number + phases) // windows
+            part: Ints = counts // windows * number + (counts % windows * number + phases) // windows
+            return before + part
 
         number = bisect_right(range(1, windows), position, key=lambda n: drawn_before_window(n).sum())
         first, last = drawn_before_window(number), drawn_before_window(number + 1)

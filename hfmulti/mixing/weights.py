@@ -30,7 +30,7 @@ class Sized(Protocol):
 def read_weights(weights: Weights | None) -> dict[str, float] | str | None:
     """A rule's name as it is; a mapping, or a JSON or YAML file that holds one, as a checked dict."""
     if weights is None or weights in RULES:
-        return weights  # type: ignore[return-value]
+        return weights
     if isinstance(weights, str | os.PathLike):
         path = Path(weights)
         if not path.is_file():

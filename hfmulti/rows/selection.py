@@ -7,7 +7,9 @@ the run's address and item size, and then its length. Whoever makes a span keeps
 from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -64,6 +66,27 @@ def _pointer_to(item: Any) -> Any:
 
 
 _uint8_at, _uint16_at, _int32_at, int64_at = map(_pointer_to, (types.uint8, types.uint16, types.int32, types.int64))
+
+
+def _prefetch_typer(_context: Any, _address: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address, number = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        reading, keep_close, data = number(0), number(3), number(1)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, reading, keep_close, data])
+
+    return types.void(types.int64), build
+
+
+_prefetch = intrinsic(_prefetch_typer)
+
+
+@inline
+def prefetch(handle: int) -> None:
+    """Start fetching a span's first two cache lines. A batch's rows lie far apart; waiting for each costs the most."""
+    _prefetch(handle >> 2)
+    _prefetch((handle >> 2) + 64)
 
 
 @inline

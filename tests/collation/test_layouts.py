@@ -11,8 +11,8 @@ import hfmulti
 from hfmulti import HfmultiError, Layout
 from tests import families
 
-ENGLISH = ["Good morning.", "The house is very small and the garden is green."]
-GERMAN = ["Guten Morgen, wie geht es dir heute?", "Das Haus."]
+ENGLISH = ["Good morning.", "My brother reads a long book in the garden."]
+GERMAN = ["Guten Morgen, wie geht es dir heute?", "Die Katze."]
 
 
 def mbart_shift(labels, tokenizer):
