@@ -20,12 +20,12 @@ def text_column(texts: Any) -> pa.Array:
     if isinstance(texts, str):
         raise HfmultiError(f"Give a list or a column of texts, such as [{texts[:40]!r}], not one string.")
     rows = list(texts)
+    valid = np.array([row is not None for row in rows], np.bool_) if None in rows else None
     try:
-        encoded = [b"" if row is None else str.encode(row) for row in rows]
+        encoded = list(map(str.encode, rows if valid is None else ["" if row is None else row for row in rows]))
     except (TypeError, UnicodeEncodeError) as error:
         raise HfmultiError(f"Only text can be encoded: {error}.") from error
     offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(rows)))
-    valid = np.array([row is not None for row in rows], np.bool_)
     return whole(string_array(np.frombuffer(b"".join(encoded), np.uint8), offsets, valid), pa.large_string())
 
 

@@ -66,7 +66,7 @@ class Definition(ABC):
             self.size += 1
         elif not control or token in self.controls:
             return
-        self._record(token, control)
+        self.record(token, control)
         if control:
             self.controls.add(token)
 
@@ -80,7 +80,7 @@ class Definition(ABC):
         return False
 
     @abstractmethod
-    def _record(self, token: str, control: bool) -> None:
+    def record(self, token: str, control: bool) -> None:
         """Enter a token that is new, or newly a control token, in what will be saved."""
 
     @abstractmethod

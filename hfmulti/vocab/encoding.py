@@ -16,6 +16,7 @@ from hfmulti.vocab.words import MISSING, Numbers, Ragged, WordTable, split_words
 ALWAYS, NEVER = INT32_MAX, 0  # limits
 CACHED_WORDS = 2_000_000  # with 24 bytes and 8 ids for each, 150 MB when full
 SMALLEST_TASK, LARGEST_TASK = 32 << 10, 1 << 20  # bytes of text
+FEWEST_BYTES = 2 << 10  # less than this is encoded before the kernels would have loaded
 KEPT_ENCODERS = 2
 
 
@@ -86,13 +87,13 @@ class Encoder:
         segmenter = self.segmenter
         data, _ = string_buffers(texts)
         mean_word = len(data) / (1 + len(texts) + np.count_nonzero(data == ord(" ")))
-        if not segmenter.by_word or mean_word > segmenter.longest_mean_word:
+        if not segmenter.by_word or len(data) < FEWEST_BYTES or mean_word > segmenter.longest_mean_word:
             return segmenter.rows(texts)
         words, rows = split_words(texts, segmenter.keeps_space)
         word_ids, limits = self._words(words)
         values, ends = word_ids.take(rows.values)
         ids = Ragged(values, ends[rows.offsets])
-        if not len(texts) or limits.min() > ids.lengths.max():
+        if limits.min() > ids.lengths.max():
             return ids
         whole = np.flatnonzero(ids.lengths >= np.minimum.reduceat(limits[rows.values], rows.offsets[:-1]))
         return ids.replaced(whole, segmenter.rows(texts.take(from_numpy(whole)))) if len(whole) else ids

@@ -184,7 +184,7 @@ class LanguageTokens:
         found = sorted(fitting(code, known))
         if len(found) > 1:
             raise HfmultiError(
-                f"The language {code!r} could be {' or '.join(found)}. Choose with languages={{{code!r}: {found[0]!r}}}."
+                f"The language {code!r} could be {' or '.join(found)}. Say which: languages={{{code!r}: {found[0]!r}}}."
             )
         return found[0] if found else None
 

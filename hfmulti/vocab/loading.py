@@ -112,16 +112,17 @@ def _read(content: Reader, names: Collection[str]) -> tuple[Definition, Settings
     kept = {key: value for key, value in config.items() if KEPT.fullmatch(key) and value is not None}
     kind = (config.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type") or "").lower()
     definition: Definition
-    if TOKENIZER in names and not ("tokenizer.model" in names and kind == "sentencepiecebackend"):
+    if TOKENIZER in names and "source.spm" not in names and kind != "sentencepiecebackend":
         definition = TokenizerJson(parse(content(TOKENIZER).removeprefix(b"\xef\xbb\xbf")), kept)
         definition.counts = _json(content(COUNTS)) if COUNTS in names else {}
         family = _family(definition, kind)
         if family in FAMILY_CLASSES:
             definition.config["tokenizer_class"] = FAMILY_CLASSES[family]
     else:
-        from hfmulti.vocab.sentencepiece_files import read_sentencepiece
+        from hfmulti.vocab.sentencepiece_files import SentencePieceFiles
 
-        definition, family = read_sentencepiece(content, names, config, kept)
+        definition = SentencePieceFiles.read(content, names, config, kept)
+        family = "marian" if "source.spm" in names else "m2m100" if "vocab.json" in names else None
     settings = msgspec.convert(config.get("hfmulti", {"family": family}), Settings)
     _mark_controls(definition, settings)
     return definition, settings

@@ -21,7 +21,7 @@ class VocabOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     model: Literal["bpe", "unigram", "wordpiece", "word"] = "bpe"
     per_language: bool = False
     vocab_temperature: float | None = None
-    sample_bytes: int = 128 << 20
+    sample_bytes: int = 64 << 20
     character_coverage: float = 0.9999
     normalization: Literal["NFKC", "NFC", "none"] = "NFKC"
 
@@ -37,10 +37,6 @@ class VocabOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
                 raise HfmultiError(f"{name} must be above 0, not {value!r}.")
         if not 0 < self.character_coverage <= 1:
             raise HfmultiError(f"character_coverage must be above 0 and at most 1, not {self.character_coverage!r}.")
-        for field in msgspec.structs.fields(self):
-            if (
-                self.tokenizer is not None
-                and field.name in TRAINING_ONLY
-                and getattr(self, field.name) != field.default
-            ):
+        for field in msgspec.structs.fields(self) if self.tokenizer is not None else ():
+            if field.name in TRAINING_ONLY and getattr(self, field.name) != field.default:
                 raise HfmultiError(f"{field.name} is for training a vocabulary: give it or tokenizer, not both.")

@@ -1,39 +1,130 @@
-"""The only module that calls `tokenizers`."""
+"""Segment with `tokenizers`. No other module calls it."""
 
-from functools import cached_property
+import base64
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from threading import Lock
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from hfmulti.vocab.encoding import Ragged, Segmenter
+from hfmulti.arrays import Mask, from_numpy
+from hfmulti.errors import HfmultiError
+from hfmulti.vocab.charsmap import touched
+from hfmulti.vocab.columns import text_column
+from hfmulti.vocab.definition import SPACE
+from hfmulti.vocab.encoding import ALWAYS, NEVER, Segmenter
+from hfmulti.vocab.pipeline import Pipeline
+from hfmulti.vocab.segment_sentencepiece import SentencePieces, matching
 from hfmulti.vocab.tokenizer_json import Document
+from hfmulti.vocab.twin import twin_of
+from hfmulti.vocab.words import Numbers, Ragged
+
+BLANKS = rf"\p{{Z}}\x00-\x1f\x85{SPACE}"  # whatever some stage may take for white space
+WORTH_A_TWIN = 2_000  # words, after which building one pays
+T = TypeVar("T")
+
+
+def loaded(document: Document) -> Tokenizer:
+    try:
+        tokenizer = Tokenizer.from_buffer(msgspec.json.encode(document))
+    except ValueError as error:
+        raise HfmultiError(f"`tokenizers` cannot read this tokenizer.json: {error}") from error
+    tokenizer.encode_special_tokens = True
+    return tokenizer
 
 
 class Tokenizers(Segmenter):
     def __init__(self, document: Document) -> None:
-        self.document = document
+        self.document, self.pipeline = document, Pipeline.of(document)
+        bare = {"model": {"type": "BPE", "vocab": {}, "merges": []}, "normalizer": document.get("normalizer")}
+        self.normalizer = loaded(bare).normalizer
+        self.charsmaps = [base64.b64decode(charsmap) for charsmap in self.pipeline.charsmaps]
+        self.by_word = self.pipeline.by_word and " " in self.normalize("a a")
+        self.keeps_space = self.pipeline.keeps_space
+        self.words_seen = 0
+        self._made: dict[str, Any] = {}
+        self._locks = {"tokenizer": Lock(), "twin": Lock()}
 
-    @cached_property
+    def _once(self, name: str, make: Callable[[], T]) -> T:
+        if name not in self._made:
+            with self._locks[name]:
+                if name not in self._made:
+                    self._made[name] = make()
+        made: T = self._made[name]
+        return made
+
+    @property
     def tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_buffer(msgspec.json.encode(self.document))
-        tokenizer.encode_special_tokens = True
-        return tokenizer
-
-    def rows(self, texts: pa.Array) -> Ragged:
-        return Ragged.of_lists(
-            [row.ids for row in self.tokenizer.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)]
-        )
-
-    def words(self, words):
-        raise NotImplementedError
+        return self._once("tokenizer", partial(loaded, self.document))
 
     def normalize(self, text: str) -> str:
-        return self.tokenizer.normalizer.normalize_str(text) if self.tokenizer.normalizer else text
+        return self.normalizer.normalize_str(text) if self.normalizer else text
 
     def decode(self, rows: list[list[int]]) -> list[str]:
         return self.tokenizer.decode_batch(rows, skip_special_tokens=False)
 
+    def rows(self, texts: pa.Array) -> Ragged:
+        rows, model = texts.to_pylist(), self.document["model"]
+        if not rows:
+            return Ragged.of_lists([])
+        if model["type"] == "WordLevel" and model["unk_token"] not in model["vocab"]:
+            for word in (word for row in rows for word in self.normalize(row).split() if word not in model["vocab"]):
+                raise HfmultiError(f"The word {word!r} is not in the vocabulary, which has no <unk> to stand for it.")
+        return Ragged.of_lists([row.ids for row in self.tokenizer.encode_batch_fast(rows, add_special_tokens=False)])
 
-def segmenter_for(document: Document) -> Segmenter:
-    return Tokenizers(document)
+    def words(self, words: pa.Array) -> tuple[Ragged, Numbers]:
+        self.words_seen += len(words)
+        twin = self._twin() if self.pipeline.splits_like_sentencepiece and self.words_seen > WORTH_A_TWIN else None
+        if twin is None and self.pipeline.ignores_spacing and not self.charsmaps:
+            return self.rows(words), np.full(len(words), ALWAYS, np.int32)
+        forms, separable = self._forms(words)
+        if not self.pipeline.ignores_spacing:
+            separable &= matching(forms, f"^{' ?' * self.keeps_space}[^{BLANKS}]+$")
+        limits = np.where(separable, ALWAYS, NEVER).astype(np.int32)
+        if twin is None:
+            return self.rows(words), limits
+        # A bracket may start a piece such as <0x41>, which the twin would not read as `tokenizers` does.
+        plain = np.flatnonzero(~matching(forms, f"^$|[<{BLANKS}]"))
+        ids, twin_limits = twin.plain_words(forms.take(from_numpy(plain)))
+        sure = (twin_limits != NEVER) & (ids.sums(~twin.spelt[ids.values]) == 0)
+        order = np.full(len(words), -1)
+        order[plain[sure]] = np.flatnonzero(sure)
+        rest = np.flatnonzero(order < 0)
+        order[rest] = len(plain) + np.arange(len(rest))
+        return Ragged.joined([ids, self.rows(words.take(from_numpy(rest)))]).take(order), limits
+
+    def _twin(self) -> SentencePieces | None:
+        if self._locks["twin"].locked():  # another thread is building it, mostly outside the GIL: use the wait
+            _ = self.tokenizer
+
+        def segment(piece: str) -> list[int]:
+            return [token.id for token in self.tokenizer.model.tokenize(piece)]
+
+        return self._once("twin", lambda: twin_of(self.document["model"], segment))
+
+    def _forms(self, words: pa.Array) -> tuple[pa.Array, Mask]:
+        """Each word normalised, and whether it normalises the same between spaces. Most need no call."""
+        changing = self._changing(words)
+        suspects = words.filter(from_numpy(changing)).to_pylist()
+        forms = list(map(self.normalize, suspects))
+        separable = np.ones(len(words), np.bool_)
+        if self.charsmaps:  # these work on graphemes, and a space forms one with an accent after it
+            pad = self.normalize("a")
+            pairs = zip(suspects, forms, strict=True)
+            separable[changing] = [self.normalize(f"a {word} a") == f"{pad} {form} {pad}" for word, form in pairs]
+        return pc.replace_with_mask(words, from_numpy(changing), text_column(forms)), separable
+
+    def _changing(self, words: pa.Array) -> Mask:
+        """True for each word that the normaliser might change, leaving aside its white space."""
+        changing = np.full(len(words), not self.pipeline.mostly_unchanged)
+        for charsmap in self.charsmaps:
+            changing |= touched(words, charsmap)
+        for form in self.pipeline.unicode_forms:
+            changing |= ~np.fromiter(map(partial(unicodedata.is_normalized, form), words.to_pylist()), np.bool_)
+        return changing

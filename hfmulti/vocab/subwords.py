@@ -44,7 +44,9 @@ def bpe_tokenizer(alphabet: Sequence[str], merges: Sequence[tuple[str, str]], fo
 def unigram_tokenizer(pieces: Sequence[tuple[str, float]], form: str) -> TokenizerJson:
     reserved = dict.fromkeys((*FIRST_FOUR, *BYTES), 0.0)
     vocab = [*reserved.items(), *((piece, score) for piece, score in pieces if piece not in reserved)]
-    return _with_byte_fallback({"type": "Unigram", "unk_id": FIRST_FOUR.index("<unk>"), "vocab": vocab}, form, SPLIT_AT_BRACKETS)
+    return _with_byte_fallback(
+        {"type": "Unigram", "unk_id": FIRST_FOUR.index("<unk>"), "vocab": vocab}, form, SPLIT_AT_BRACKETS
+    )
 
 
 def wordpiece_tokenizer(pieces: Sequence[str], form: str) -> TokenizerJson:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -52,19 +53,20 @@ def parse(content: bytes) -> Document:
 class TokenizerJson(Definition):
     def __init__(self, document: Document, config: dict[str, Any] | None = None) -> None:
         self.document = {**document, "truncation": None, "padding": None}
-        self.added: list[Document] = list(document.get("added_tokens") or [])
+        self.added: dict[str, Document] = {token["content"]: token for token in document.get("added_tokens") or ()}
         self.model: Document = document["model"]
         vocab = self.model["vocab"]
         ids = dict(vocab) if isinstance(vocab, dict) else {piece: n for n, (piece, _) in enumerate(vocab)}
-        ids |= {token["content"]: token["id"] for token in self.added}
-        super().__init__(ids, (token["content"] for token in self.added if token["special"]), config or {})
+        ids |= {content: token["id"] for content, token in self.added.items()}
+        super().__init__(ids, (content for content, token in self.added.items() if token["special"]), config or {})
 
     @classmethod
     def assemble(cls, model: Document, specials: Sequence[str], **pipeline: Document | None) -> Self:
         """A tokenizer around this model. Stock `transformers` will end each sentence with `</s>`."""
         made = cls({"version": "1.0", **pipeline, "model": model})
         made.controls.update(specials)
-        made.added = [{"id": made.ids[token], **added_token(token, True)} for token in specials]
+        for token in specials:
+            made.record(token, control=True)
         if end := made.roles().get("eos"):
             first, second, last = (
                 {kind: {"id": name, "type_id": 0}}
@@ -89,14 +91,18 @@ class TokenizerJson(Definition):
 
     def copy(self) -> Self:
         twin = super().copy()
-        vars(twin).pop("_decoder", None)
+        twin.added = dict(self.added)
+        twin._forget()
         return twin
 
-    def _record(self, token: str, control: bool) -> None:
-        vars(self).pop("_decoder", None)
+    def _forget(self) -> None:
+        for derived in ("_decoder", "_written_model"):
+            vars(self).pop(derived, None)
+
+    def record(self, token: str, control: bool) -> None:
+        self._forget()
         if control or not self.is_word_list:
-            self.added = [other for other in self.added if other["content"] != token]
-            self.added.append({"id": self.ids[token], **added_token(token, control)})
+            self.added[token] = {"id": self.ids[token], **added_token(token, control)}
 
     def with_characters(self, characters: Sequence[str]) -> Self:
         twin = self.copy()
@@ -118,7 +124,11 @@ class TokenizerJson(Definition):
     def _content(self) -> Document:
         # A word list's ids may have gaps, which `tokenizers` keeps only for tokens that are in the model.
         model = {**self.model, "vocab": self.ids} if self.is_word_list else self.model
-        return {**self.document, "added_tokens": self.added, "model": model}
+        return {**self.document, "added_tokens": sorted(self.added.values(), key=itemgetter("id")), "model": model}
+
+    @cached_property
+    def _written_model(self) -> msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(self._content()["model"]))
 
     def _own_config(self) -> dict[str, Any]:
         generic = {"tokenizer_class": GENERIC_CLASS, "model_input_names": ["input_ids", "attention_mask"]}
@@ -128,15 +138,14 @@ class TokenizerJson(Definition):
         return [TOKENIZER, COUNTS] if self.counts else [TOKENIZER]
 
     def files(self) -> dict[str, bytes]:
-        contents = (self._content(), self.counts)
+        contents = (self._content() | {"model": self._written_model}, self.counts)
         return {name: msgspec.json.encode(content) for name, content in zip(self.file_names(), contents, strict=False)}
 
     def digest(self) -> str:
         content = self._content()
-        model = content["model"]
-        if self.is_word_list:
-            model = {word: number for word, number in self.ids.items() if word not in self.controls}
-        ordinary = [token for token in self.added if not token["special"]]
+        words = ((word, number) for word, number in self.ids.items() if word not in self.controls)
+        model = dict(words) if self.is_word_list else self._written_model
+        ordinary = [token for token in content["added_tokens"] if not token["special"]]
         unknown = self.ids.get(self.roles().get("unk", ""))
         hidden = [] if self.is_word_list else sorted(self._controls_in_model())
         deciding = [content.get("normalizer"), content.get("pre_tokenizer"), model, ordinary, unknown, hidden]
@@ -146,22 +155,25 @@ class TokenizerJson(Definition):
         return {token for token in self.controls if self.ids[token] < len(self.model["vocab"])}
 
     def segmenter(self, target: bool, written_specials: bool) -> "Segmenter":
-        from hfmulti.vocab.segment_tokenizers import segmenter_for
+        from hfmulti.vocab.segment_tokenizers import Tokenizers
 
-        return segmenter_for(self._blind(self.controls - set(FIRST_FOUR if written_specials else ())))
+        return Tokenizers(self._blind(self.controls - set(FIRST_FOUR if written_specials else ())))
 
     def _blind(self, hidden: set[str]) -> Document:
         """This tokenizer, with its control tokens renamed to what no text spells. No id or score changes.
 
         Telling `tokenizers` not to match special tokens is not enough: Unigram and BPE reach them as pieces too.
         """
-        names = {token: f"\0 control \0 {self.ids[token]}" for token in hidden}
-        model = dict(self._content()["model"])
+        names = {token: f"\uffff control {self.ids[token]} \uffff" for token in hidden}
+        content = self._content()
+        model = dict(content["model"])
         if isinstance(model["vocab"], dict):
             model["vocab"] = {names.get(piece, piece): number for piece, number in model["vocab"].items()}
             model["unk_token"] = names.get(model.get("unk_token") or "", model.get("unk_token"))
         else:
             model["vocab"] = pieces = list(model["vocab"])
+            if (unknown := self.ids.get(self.roles().get("unk", ""), len(pieces))) < len(pieces):
+                model["unk_id"] = unknown  # T5's class saves its own 2 for MADLAD, where that is </s>
             for token in self._controls_in_model():
                 pieces[self.ids[token]] = (names[token], pieces[self.ids[token]][1])
         if model["type"] == "BPE":
@@ -169,7 +181,7 @@ class TokenizerJson(Definition):
             pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
             model["merges"] = [(a, b) for a, b in pairs if hidden.isdisjoint((a, b, a + b.removeprefix(inner)))]
             model["dropout"] = None
-        added = [{**token, "content": names.get(token["content"], token["content"])} for token in self.added]
+        added = [it | {"content": names.get(it["content"], it["content"])} for it in content["added_tokens"]]
         return {**self.document, "added_tokens": added, "post_processor": None, "model": model}
 
     @cached_property

@@ -15,7 +15,6 @@ from hfmulti.arrays import INT32_MAX
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab import wordlists
 from hfmulti.vocab.definition import FIRST_FOUR, SPACE
-from hfmulti.vocab.languages import BARE, STYLES, style_named, tokens_in_style
 from hfmulti.vocab.options import DEFAULT_SUBWORDS, VocabOptions
 from hfmulti.vocab.per_language import PerLanguage
 from hfmulti.vocab.sampling import Sample, merged
@@ -74,13 +73,10 @@ def _train(words: Words, options: VocabOptions) -> TokenizerJson:
 def _word_list(words: Words, options: VocabOptions) -> TokenizerJson:
     texts = words.words.to_pylist()
     counts = dict(zip(texts, words.counts.tolist(), strict=True))
-    style = style_named(options.language_style or STYLES[0])
-    tags = [] if style == BARE else tokens_in_style((text for text in texts if text[:1] == style[0]), style)
-    reserved = {"", *FIRST_FOUR, "<mask>", *(style.format(code) for code in tags if len(code.split("_")[0]) == 2)}
     weights = {
         text: weight
         for text, weight in zip(texts, words.weights.tolist(), strict=True)
-        if counts[text] >= options.min_frequency and text not in reserved
+        if counts[text] >= options.min_frequency and text and text not in FIRST_FOUR
     }
     room = options.vocab_size and wordlists.room_beside(FIRST_FOUR, options.vocab_size)
     return wordlists.with_counts(wordlists.of_counts(weights, None, room, FIRST_FOUR), counts)

@@ -147,7 +147,7 @@ class Vocab(Described):
             raise HfmultiError("A word list has no use for characters. Add words with append_word.")
         rows = self._prepared(texts, language).drop_null().to_pylist()
         characters = sorted({character for row in rows for character in self._definition.normalize(row)})
-        encoded = self._encoder(language)(text_column(characters)).lists()
+        encoded = self._encoder(language)(text_column([f"{c} {c}{c}" for c in characters])).lists()
         unknown = [character for character, ids in zip(characters, encoded, strict=True) if self.unk_id in ids]
         return Vocab(self._definition.with_characters(unknown), self._settings) if unknown else self
 

@@ -17,11 +17,8 @@ from hfmulti.vocab.tokenizer_json import TokenizerJson
 
 OPENNMT_SPECIALS = ("<unk>", "<blank>", "<s>", "</s>")
 FILLER = "madeupword{:04d}"
-FILLERS = re.compile(r"madeupword\d{4,}")
 # What a published word list may hold beside words. A short code such as `__all__` could be a word, so two letters only.
-LISTED_CONTROLS = re.compile(
-    rf"{FILLERS.pattern}|\[[a-z]{{2}}_[A-Z]{{2}}\]|__[a-z]{{2}}__|__[a-z]{{3}}_[A-Z][a-z]{{3}}__"
-)
+LISTED_CONTROLS = re.compile(r"madeupword\d{4,}|\[[a-z]{2}_[A-Z]{2}\]|__[a-z]{2}__|__[a-z]{3}_[A-Z][a-z]{3}__")
 COUNTED = re.compile(r"(.+)([ \t])(\d+)( #fairseq:overwrite)?[ \t]*", re.DOTALL)
 
 
@@ -140,16 +137,12 @@ def read_word_file(path: Path, min_frequency: int, max_size: int | None) -> Toke
         if None in entries:
             at = entries.index(None)
             raise HfmultiError(f"Line {at + 1} of {path} is {lines[at]!r}, where a word and its count are expected.")
-        listed = [(entry[1], int(entry[3])) for entry in entries if entry and not entry[4]]
-        words, counts = [word for word, _ in listed], dict(listed)
-        if overwritten := [entry[1] for entry in entries if entry and entry[4]]:
-            raise HfmultiError(
-                f"{path} gives {overwritten[0]!r} a second id with #fairseq:overwrite, and a word can have only one "
-                "here. Rename that entry to an unused word: all ids stay the same."
-            )
+        listed = [entry for entry in entries if entry]
+        words = _without_overwritten([entry[1] for entry in listed], [bool(entry[4]) for entry in listed])
+        counts = {word: int(entry[3]) for word, entry in zip(words, listed, strict=True)}
     else:
         words, counts = [line.split("\t")[0] for line in lines], {}  # SentencePiece's .vocab has scores after a tab
-        if spaced := next((word for word in words if " " in word or not word), None):
+        if (spaced := next((word for word in words if " " in word or not word), None)) is not None:
             raise HfmultiError(f"{path} is no vocabulary: it has the line {spaced!r}, where one word is expected.")
         if "[UNK]" in words and any(word.startswith("##") for word in words):
             raise HfmultiError(f"{path} holds WordPiece pieces, not words. Give the model's folder or tokenizer.json.")
@@ -164,6 +157,17 @@ def read_word_file(path: Path, min_frequency: int, max_size: int | None) -> Toke
     for token in filter(LISTED_CONTROLS.fullmatch, words):
         definition.add(token, control=True)
     return definition
+
+
+def _without_overwritten(words: list[str], overwrites: list[bool]) -> list[str]:
+    """fairseq lets a line give a word a second id. The id that text no longer reaches gets a name that none spells."""
+    latest: dict[str, int] = {}
+    for at, word in enumerate(words):
+        if overwrites[at] and (word in FIRST_FOUR or word in latest):
+            lost = latest.get(word, at) if word not in FIRST_FOUR else at
+            words[lost] = f"{word} (line {lost + 1})"
+        latest[word] = at
+    return words
 
 
 def room_beside(reserved: Sequence[str], vocab_size: int) -> int:

@@ -12,7 +12,9 @@ from hfmulti.jit import kernel
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int32]
+Eights = NDArray[np.uint64]
 MISSING = -1
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads a key over the high bits
 U = np.uintp  # numba checks signed indices for wrap-around, which would double the time of these loops
 
 
@@ -59,16 +61,17 @@ class WordTable:
 
     def __init__(self, words: int, size: int) -> None:
         self.slots = np.zeros(1 << (2 * words).bit_length(), np.int32)  # a word's number plus one; at most half full
-        self.data = np.empty(size, np.uint8)
+        self.data = np.empty(size + 9, np.uint8)
         self.offsets = np.zeros(words + 1, np.int64)
         self.count = 0
 
     def has_room(self, words: int, size: int) -> bool:
-        return self.count + words < len(self.offsets) and self.offsets[self.count] + size <= len(self.data)
+        return self.count + words < len(self.offsets) and self.offsets[self.count] + size + 8 <= len(self.data)
 
     def number(self, data: Bytes, starts: Offsets, ends: Offsets, add: bool) -> Numbers:
         """The number of each of these strings. One that is new and not added, or finds no room, is MISSING."""
-        numbers, self.count = _number(self.slots, self.data, self.offsets, self.count, data, starts, ends, add)
+        held, text = _eights(self.data), _eights(np.concatenate([data, np.zeros(9, np.uint8)]))
+        numbers, self.count = _number(self.slots, held, self.offsets, self.count, text, starts, ends, add)
         return numbers
 
     def words(self) -> pa.Array:
@@ -122,31 +125,39 @@ def _split(data: Bytes, offsets: Offsets, words: int, keep_space: bool) -> tuple
     return starts, ends, first_word
 
 
+def _eights(data: Bytes) -> Eights:
+    """The eight bytes from each position on, as one number, for all positions but the last seven."""
+    return np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+
+
 @kernel
 def _number(
-    slots: Numbers, held: Bytes, offsets: Offsets, count: int, data: Bytes, starts: Offsets, ends: Offsets, add: bool
+    slots: Numbers, held: Eights, offsets: Offsets, count: int, data: Eights, starts: Offsets, ends: Offsets, add: bool
 ) -> tuple[Numbers, int]:
     numbers = np.empty(len(starts), np.int32)
     mask = U(len(slots) - 1)
     for word in range(len(starts)):
         start, length = starts[word], ends[word] - starts[word]
-        code = U(length)
-        for at in range(length):
-            code = (code << U(5)) + code + U(data[U(start + at)]) + (code >> U(40))
-        slot = (code * U(0x9E3779B97F4A7C15)) >> U(32) & mask
+        last = length & ~7  # whole eights come before it, and up to seven bytes after
+        tail_mask = (U(1) << U(8 * (length & 7))) - U(1)
+        tail = data[U(start + last)] & tail_mask
+        code = (tail + U(length)) * GOLDEN
+        for at in range(0, last, 8):
+            code = ((code >> U(29) | code << U(35)) ^ data[U(start + at)]) * GOLDEN
+        slot = (code ^ code >> U(32)) * GOLDEN >> U(32) & mask
         number = slots[slot] - 1
         while number != MISSING:
             other = offsets[U(number)]
-            if offsets[U(number + 1)] - other == length:
-                same = 0
-                while same < length and held[U(other + same)] == data[U(start + same)]:
-                    same += 1
-                if same == length:
+            if offsets[U(number + 1)] - other == length and held[U(other + last)] & tail_mask == tail:
+                at = 0
+                while at < last and held[U(other + at)] == data[U(start + at)]:
+                    at += 8
+                if at == last:
                     break
             slot = (slot + U(1)) & mask
             number = slots[slot] - 1
-        if number == MISSING and add and count + 1 < len(offsets) and offsets[count] + length <= len(held):
-            for at in range(length):
+        if number == MISSING and add and count + 1 < len(offsets) and offsets[count] + length < len(held):
+            for at in range(0, length, 8):
                 held[U(offsets[count] + at)] = data[U(start + at)]
             offsets[count + 1] = offsets[count] + length
             number, count = count, count + 1
