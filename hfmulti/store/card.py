@@ -18,7 +18,7 @@ _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T")
 _MOST_ROWS = 300  # of the table of corpora
 
 
-def card(manifest: Manifest, existing: str = "", earlier: Manifest | None = None) -> str:
+def card(manifest: Manifest, existing: str = "", earlier: Manifest | None = None, repo_id: str | None = None) -> str:
     """The card of a store. The user's prose and metadata in the `existing` card, written for `earlier`, are kept."""
     written, body = _split(existing)
     before = _metadata(earlier) if earlier else {}
@@ -28,7 +28,7 @@ def card(manifest: Manifest, existing: str = "", earlier: Manifest | None = None
     metadata = ours | theirs | {"configs": _configs(ours.get("configs", []), written.get("configs"))}
     if manifest.license and manifest.license != (earlier and earlier.license):
         metadata["license"] = ours["license"]
-    generated = f"{BEGIN}\n\n{_body(manifest)}\n\n{END}"
+    generated = f"{BEGIN}\n\n{_body(manifest, repo_id)}\n\n{END}"
     above, begun, rest = body.partition(BEGIN)
     if begun and END in rest:
         body = above + generated + rest.partition(END)[2]
@@ -98,7 +98,7 @@ def _license(name: str | None) -> dict[str, str]:
     return {"license": identifier if re.fullmatch(known, identifier) else "other"}
 
 
-def _body(manifest: Manifest) -> str:
+def _body(manifest: Manifest, repo_id: str | None) -> str:
     table = summary(manifest)
     rows = [[f"{cell:,}" if isinstance(cell, int) else _text(str(cell or "")) for cell in row] for row in table.rows]
     lines = [
@@ -114,8 +114,9 @@ def _body(manifest: Manifest) -> str:
     reasons = ", ".join(f"{count:,} ({_text(reason)})" for reason, count in removed.most_common())
     lines += ["", "## Cleaning", "", f"Training rows removed: {reasons or 'none'}. Evaluation sets are not filtered."]
     if example := next((corpus for corpus in manifest.corpora if corpus.shards), None):
+        place = f'"{repo_id}"' if repo_id else '"..."  # this folder, or its id on the Hub'
         usage = (
-            'store = "..."  # this folder, or its id on the Hub\n\n'
+            f"store = {place}\n\n"
             f"import datasets\nrows = datasets.load_dataset(store, {example.name!r})\n\n"
             "import hfmulti\nprint(hfmulti.load(store))"
         )

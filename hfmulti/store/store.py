@@ -1,7 +1,7 @@
 """Reading a store."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +52,9 @@ class Store:
         elif path.is_file():
             return path
         raise self._damaged(relative, "does not match its digest" if path.exists() else "is missing")
+
+    def prefetch(self, shards: Iterable[Shard]) -> None:
+        """A store that downloads gets these shards now, side by side."""
 
     def ids(self, shard: Shard) -> pa.RecordBatch:
         """A shard's ids, mapped into memory. They are derived from its Parquet file if need be."""

@@ -1,0 +1,102 @@
+"""Whole builds: real text beside `datasets.map`, and generated corpora for time and memory at scale.
+
+HFMULTI_BENCH_PAIRS lists the generated sizes, as in `1e6,1e7,1e8`. A hundred million pairs need about 60 GB of disk.
+"""
+
+import os
+import pkgutil
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from benchmarks.harness import Bench, Figure
+
+ROWS_AT_A_TIME = 100_000
+LONGEST_ROW = 640  # bytes
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    tokenizer, store, stock = bench.xlmr("tokenizer.json"), bench.work / "built", bench.work / "built-stock"
+    bench.fresh(timed_build, bench.moses, store, tokenizer)  # so that compiling is not timed
+    ours = bench.fresh(timed_build, bench.moses, store, tokenizer)
+    shutil.rmtree(stock, ignore_errors=True)
+    theirs = bench.peer(None, "hf_stock.py", "build", bench.moses, stock, tokenizer)
+    yield Figure("whole build with XLM-R's tokenizer", "s", ours["seconds"], "`datasets.map`", theirs["seconds"], True)
+    yield Figure("the same again, unchanged", "s", ours["again"])
+    yield Figure("whole build, training 32,000 pieces", "s", bench.fresh(timed_build, bench.moses, store)["seconds"])
+
+    for pairs in (int(float(size)) for size in os.environ.get("HFMULTI_BENCH_PAIRS", "1e6").split(",")):
+        raw = generated(bench.work / f"generated-{pairs}", pairs)
+        # The second store takes the first one's place, and is kept for other topics.
+        for what, duplicates in ((", removing duplicates", "exact"), ("", "")):
+            built = bench.fresh(timed_build, raw, bench.work / f"store-{pairs}", "", duplicates)
+            yield Figure(f"{pairs:,} generated pairs{what}", "s", built["seconds"])
+            yield Figure("its peak memory", "GB", built["peak"] / 1e9)
+
+
+def timed_build(source: str, store: str, tokenizer: str = "", duplicates: str = "") -> dict[str, float]:
+    import hfmulti.vocab
+    from hfmulti.building import build_store
+
+    for module in pkgutil.iter_modules(hfmulti.vocab.__path__):  # imports are left out, as they are for the peer
+        import_module(f"hfmulti.vocab.{module.name}")
+    shutil.rmtree(store, ignore_errors=True)
+    times = []
+    for _ in range(2):
+        start = time.perf_counter()
+        build_store(
+            source, store, tokenizer=tokenizer or None, clean={"duplicates": duplicates or False}, progress=False
+        )
+        times.append(time.perf_counter() - start)
+    # Not getrusage, which would count the process that this one was forked from.
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+    return {"seconds": times[0], "again": times[1], "peak": peak}
+
+
+def generated(folder: Path, pairs: int) -> Path:
+    """One pair of plain files. One row in twenty repeats an earlier one, from anywhere in the file."""
+    if not folder.exists():
+        (partial := folder.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
+        buffer = np.empty(ROWS_AT_A_TIME * LONGEST_ROW, np.uint8)
+        for side, language in enumerate(("en", "de")):
+            for name, first, stop in (("train", 0, pairs), ("valid", 2**40, 2**40 + 2000)):
+                with (partial / f"{name}.en-de.{language}").open("wb") as file:
+                    for start in range(first, stop, ROWS_AT_A_TIME):
+                        file.write(buffer[: _rows(start, min(stop, start + ROWS_AT_A_TIME), side, buffer)])
+        partial.rename(folder)
+    return folder
+
+
+@numba.njit(inline="always")
+def _uniform(key: int) -> float:
+    state = np.uint64(key) + np.uint64(1)
+    for _ in range(3):
+        state *= np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(29)
+    return (np.float64(state >> np.uint64(11)) + 0.5) / 2.0**53
+
+
+@numba.njit
+def _rows(start: int, stop: int, side: int, out: np.ndarray) -> int:
+    """Word ranks follow Zipf's law to 10,000 and then a steeper tail without end, so new words never stop coming."""
+    consonants, vowels = np.frombuffer(b"bcdfghjklmnprstvwxz", np.uint8), np.frombuffer(b"aeiou", np.uint8)
+    at = 0
+    for row in range(start, stop):
+        key = 256 * (int(row * _uniform(256 * row + 1)) if _uniform(256 * row) < 0.05 else row)
+        words = 3 + int(33 * _uniform(key + 2) ** 2) + int(3 * _uniform(key + 3 + side))
+        for word in range(words):
+            chance = _uniform(key + 8 + 64 * side + word)
+            rank = int(np.exp((1 - chance) * 10.233) if chance > 0.1 else min(1e10, 1e4 * (chance / 0.1) ** -1.25))
+            while rank:
+                rank, syllable = divmod(rank, 40)
+                out[at], out[at + 1] = consonants[syllable % 8 + 5 * side + rank % 7], vowels[syllable // 8]
+                at += 2
+            out[at] = 10 if word == words - 1 else 32
+            at += 1
+    return at
