@@ -72,7 +72,9 @@ def word_ids(vocab: Any) -> dict[str, int]:
     if isinstance(vocab, Vocabulary):
         vocab = vocab.word_ids()
     elif isinstance(vocab, str | PathLike):
-        vocab = lines(content(vocab))
+        vocab = [line.strip(" \t") for line in lines(content(vocab).rstrip())]
+        if not vocab:
+            raise ValueError("the file has no words")
     if isinstance(vocab, list | tuple):
         words = msgspec.convert(vocab, list[str])
         vocab = {word: index for index, word in enumerate(words)}

@@ -17,6 +17,11 @@ def test_wordpiece_agrees_with_tokenizers_on_short_words():
     assert text.WordpieceTokenizer(Vocab.from_list(pieces))([[word] for word in words]) == expected
 
 
+def test_a_vocabulary_file_is_read_as_editors_save_it(tmp_path):
+    (tmp_path / "vocab.txt").write_bytes("\ufeffa \r\n\u2028\r\n##b\r\n \r\n\r\n".encode())
+    assert text.WordpieceTokenizer(tmp_path / "vocab.txt").vocab == {"a": 0, "\u2028": 1, "##b": 2}
+
+
 def test_a_flat_list_is_one_row_of_words():
     assert text.WordpieceTokenizer(["a", "##b"])(["ab", "", "c"]) == ["a", "##b", "[UNK]"]
 
