@@ -9,7 +9,7 @@ from hfmulti.read.formats import Hint, Unrecognised
 from hfmulti.read.languages import best_match, is_code, is_common, language_of, spelled
 from hfmulti.read.names import SIDE_FILES
 from hfmulti.read.recipe import ReadOptions
-from hfmulti.read.shape import check_kept, is_score
+from hfmulti.read.shape import check_kept, is_score, languages_among
 
 Sample = Mapping[str, Sequence[object]]  # the first values under each heading; nested ones read `translation.en`
 NESTED = "translation."
@@ -56,6 +56,10 @@ def choose(sample: Sample, hint: Hint, options: ReadOptions) -> Columns:
     for wanted in options.keep or ():
         if (heading := _heading(wanted, sample)) not in kept.values():
             kept[heading] = heading
+    if options.languages and list(texts) == options.languages[::-1] != options.languages:
+        if "alignment" in kept:
+            raise HfmultiError(f"its alignments link {'-'.join(texts)}: give `languages` in that order.")
+        texts = dict(reversed(texts.items()))
     document = kept.pop("document", None) if len(texts) == 1 else None
     check_kept(kept)
     seen = None if options.languages or options.columns else tuple(sample)
@@ -82,11 +86,8 @@ def _given(sample: Sample, options: ReadOptions) -> tuple[dict[str, str], dict[s
             raise Unrecognised(f"`columns` must give each of its {len(sample)} columns a name of its own, or null")
         columns = {name: place + 1 for place, name in enumerate(columns) if name}
     headings = {name: _heading(wanted, sample) for name, wanted in columns.items()}
-    codes = [name for name in headings if is_code(name)]
-    if len(codes) > 2 and not options.languages and (doubtful := set(codes) & {"id", "no"}):
-        raise Unrecognised(f"the column {doubtful.pop()!r} may or may not be a language: list the `languages`")
-    languages = options.languages or codes
-    if not languages or not set(languages) <= set(headings):
+    languages = options.languages or languages_among(headings)
+    if not set(languages) <= set(headings):
         raise Unrecognised("`columns` must name a column for each language, as in `columns: {en: 1, de: 2}`")
     texts = {language: headings.pop(language) for language in languages}
     return texts, headings
@@ -149,7 +150,7 @@ def _named_in_rows(sample: Sample) -> dict[str, str]:
 def _pair(in_rows: list[str], hint: Hint, options: ReadOptions) -> Sequence[str]:
     named = [language_of(code) or code for code in in_rows]
     if options.languages and len(options.languages) == 2:
-        first, second = options.languages
+        first, second = hint.pairs[0] if hint.pairs else options.languages
         turned = named and best_match(first, named[1:]) and best_match(second, named[:1])
         return (second, first) if turned else (first, second)
     if named:

@@ -130,7 +130,7 @@ def _with_or_without_header(
             # Right below rows as full as itself, a header is in doubt: `it` and `es` are also words.
             doubtful = above >= max(2, sum(map(bool, row))) and head.lines[start] == head.lines[start - 1] + 1
             if doubtful and not (hint.pairs or by_heading):
-                break
+                continue
             try:
                 columns = choose(head.sample(headings, start + 1), hint, options)
             except Unrecognised as problem:
@@ -149,7 +149,9 @@ def _with_or_without_header(
 
 def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions, quoting: bool) -> _Layout:
     """Columns by number: as given, or else one for each language of the name."""
-    languages = options.languages or (hint.pair() if hint.pairs else [hint.language or ""])
+    languages = options.languages or [hint.language or ""]
+    if hint.pairs and not options.columns and (not options.languages or len(options.languages) == 2):
+        languages = list(hint.pair())  # in the name's order
     layouts, problems = [], []
     for head in heads:
         sample = head.sample([str(place + 1) for place in range(head.width)], int(bool(options.header)))
@@ -165,7 +167,8 @@ def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions, quoting: 
                     f"{{{', '.join(f'{code}: N' for code in languages)}}}`"
                 )
             numbered = dict(zip(languages, filled, strict=False))
-            given = options if options.columns else changed(options, columns=numbered, languages=list(languages))
+            wanted = options.languages or languages
+            given = options if options.columns else changed(options, columns=numbered, languages=wanted)
             header_line = head.lines[0] if options.header else 0
             layouts.append((head, (choose(sample, hint, given), tuple(sample), header_line, head.delimiter)))
         except Unrecognised as problem:

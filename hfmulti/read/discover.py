@@ -3,129 +3,112 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 
 from hfmulti.errors import HfmultiError
 from hfmulti.read import names
 from hfmulti.read.files import File
 from hfmulti.read.formats import Hint, Unrecognised, aligned_reader, table_readers
-from hfmulti.read.languages import best_match, is_code, is_common
+from hfmulti.read.languages import is_common
 from hfmulti.read.listing import Listed
-from hfmulti.read.parts import MAIN, MONO, Part, Reader, Skipped, Split
-from hfmulti.read.recipe import ReadOptions, check_language
-from hfmulti.read.shape import check_kept
+from hfmulti.read.parts import Part, Skipped
+from hfmulti.read.places import Placed, place
+from hfmulti.read.recipe import ReadOptions
+from hfmulti.read.shape import check_kept, languages_among
 
 _NOT_CORPORA = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|codes|bpecodes)($|\.)")
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
-_MONO_STEM = re.compile(r"(?i)mono(lingual)?($|[._-])")
-
-
-@dataclass
-class _Named:
-    """A file, with what its name and folders say."""
-
-    listed: Listed
-    name: names.Name
-    folders: list[str]  # less the ones that gave a pair or a language
-    mono: bool
 
 
 @dataclass
 class _Group:
-    texts: list[_Named] = field(default_factory=list)
-    sides: list[_Named] = field(default_factory=list)
+    texts: list[Placed] = field(default_factory=list)
+    sides: list[Placed] = field(default_factory=list)
 
 
 def discover(listing: Iterable[Listed | Skipped], options: ReadOptions, lenient: bool = False) -> list[Part | Skipped]:
     """Every file ends up in a part or is skipped with a reason. With `lenient`, an error is such a reason."""
     found: list[Part | Skipped] = []
     groups: dict[tuple[object, ...], _Group] = defaultdict(_Group)
+    tables: dict[object, File] = {}
     for item in listing:
         if isinstance(item, Skipped):
             found.append(item)
             continue
-        named = _named(item, options)
-        name = named.name
+        placed = place(item, options)
+        name = placed.name
         if _NOT_CORPORA.match(name.stem) and not item.named:
             found.append(Skipped(item.file.name, "not a corpus, by its name"))
+        elif placed.unwanted:
+            found.append(Skipped(item.file.name, "not in the languages asked for"))
         elif name.format not in (None, "text", "sgml"):
-            found += _attempt(partial(_table, named, options), [named], lenient)
+            _refuse_copy(tables.setdefault((*_group_key(placed), name.format, name.language), item.file), item.file)
+            found += _attempt(partial(_table, placed, options), [placed], lenient)
         elif name.side or name.language:
-            place = item.file.path if item.file.member else item.file.path.parents[len(item.folders)]
-            key = (place, *named.folders, name.stem, name.language if named.mono else None)
-            group = groups[*key, name.format == "sgml", *(name.pairs if not named.mono else ())]
-            (group.sides if name.side else group.texts).append(named)
+            group = groups[_group_key(placed)]
+            (group.sides if name.side else group.texts).append(placed)
         else:
-            found.append(_skip(named, _why_unknown(named)))
+            found.append(_skip(placed, _why_unknown(placed)))
     _adopt_sides(groups)
-    for group in groups.values():
+    for group in chain.from_iterable(map(_by_archive, groups.values())):
         found += _attempt(partial(_aligned, group, options), group.texts + group.sides, lenient)
     return found
 
 
 def explicit_part(files: Mapping[str, Listed], options: ReadOptions) -> Part:
     """Aligned files whose languages and columns a recipe gives."""
-    languages = options.languages or [key for key in files if key not in names.SIDE_FILES and _is_language(key)]
-    if not languages or not set(languages) <= set(files):
-        raise HfmultiError(f"`files` has the keys {list(files)}. It needs one for each language, and `languages` "
-                           "lists those if they are not ordinary codes.")  # fmt: skip
+    languages = options.languages or languages_among(files)
+    if not set(languages) <= set(files):
+        raise HfmultiError(f"`files` needs a key for each of {', '.join(languages)}, but has {', '.join(files)}.")
     kept = {names.SIDE_FILES.get(key, key): item.file for key, item in files.items() if key not in languages}
     check_kept(kept)
-    named = [_named(files[code], options) for code in languages]
-    format_ = options.format or named[0].name.format
+    sides = [place(files[code], options) for code in languages]
+    format_ = options.format or sides[0].name.format
     reader = aligned_reader({code: files[code].file for code in languages}, kept, format_, options)
     # One evaluation name among the files is enough.
-    return _part(reader, max(named, key=lambda each: _speaks_of_evaluation(each.name.stem)), options)
+    return max(sides, key=lambda each: names.is_evaluation(each.name.stem)).part(reader, options)
 
 
-def _is_language(key: str) -> bool:
-    return is_code(key) or key in names.ROLES
+def _group_key(placed: Placed) -> tuple[object, ...]:
+    """Equal for the files of one corpus. The members of an archive count as lying beside it."""
+    file, name = placed.listed.file, placed.name
+    folder = str(file).removesuffix(file.name)
+    outer_splits = tuple(map(names.splits_in, filter(names.splits_in, placed.listed.around)))
+    key = (folder, *placed.folders, outer_splits, name.stem, name.format == "sgml")
+    return (*key, name.language) if placed.mono else (*key, None, *name.pairs)
 
 
-def _speaks_of_evaluation(name: str) -> bool:
-    return bool(set(names.splits_in(name)) - {"train"})
-
-
-def _named(item: Listed, options: ReadOptions) -> _Named:
-    filename = PurePosixPath(item.file.name).name
-    wanted = options.languages or []
-    mono = any(map(names.is_mono, (*item.around, *item.folders, options.category or ""))) or len(wanted) == 1
-    name, folders = names.parse(filename, mono), list(item.folders)
-    name.format = options.format or name.format
-    mono = mono or (bool(_MONO_STEM.match(name.stem)) and not name.pairs)
-    for folder in reversed(item.folders):
-        if pairs := names.pair_of_folder(folder):
-            folders.remove(folder)
-            name.pairs = name.pairs or pairs
-        elif is_common(folder) and name.language in (None, folder) and not name.pairs and name.format:
-            folders.remove(folder)
-            name.language = folder
-    if len(wanted) == 2 and not (len(name.pairs) == 1 and name.language and set(name.pairs[0]) != set(wanted)):
-        name.pairs = [name.pairs[0] if name.pairs[:1] == [(wanted[1], wanted[0])] else (wanted[0], wanted[1])]
-    for outer in reversed(item.around):
-        if not name.pairs and not mono and (name.language is None or name.language in re.split(r"[-.]", outer)):
-            name.pairs = names.parse(outer.removesuffix(".zip") + ".tsv").pairs if "-" in outer else []
-    if mono and len(wanted) == 1 and not name.side and (item.named or name.format or not name.language):
-        name.language = name.language if name.language and not name.loose and not item.named else wanted[0]
-    if len(name.pairs) == 1 and not mono:
-        if name.language == "mt" and "mt" not in name.pairs[0]:  # machine translation, not Maltese
-            name.language, name.role = None, 1
-        if name.role is not None and not name.language and not name.side:
-            name.language = name.pairs[0][name.role]
-    return _Named(item, name, folders, mono)
+def _by_archive(group: _Group) -> list[_Group]:
+    """Archives that each hold a whole corpus under the same names are read apart."""
+    members = [placed.listed.file for placed in group.texts + group.sides]
+    if not all(file.member for file in members) or len({t.name.language for t in group.texts}) == len(group.texts):
+        return [group]
+    return [
+        _Group(*([each for each in files if each.listed.file.path == path] for files in (group.texts, group.sides)))
+        for path in dict.fromkeys(file.path for file in members)
+    ]
 
 
 def _adopt_sides(groups: dict[tuple[object, ...], _Group]) -> None:
-    """Join train.en-de.align to train.en and train.de, and train.score to a monolingual file."""
+    """Join train.en-de.align to train.en and train.de, and train.score to the one monolingual file of that name."""
+    hosts = defaultdict(list)
+    for key, group in groups.items():
+        if group.texts and group.texts[0].mono:
+            hosts[key[:-1]].append(group)
     for key, group in list(groups.items()):
-        if group.sides and not group.texts and len(pairs := group.sides[0].name.pairs) == 1 and key[:-1] in groups:
-            host = groups[key[:-1]]
-            if {text.name.language for text in host.texts} == set(pairs[0]):
+        if group.texts:
+            continue
+        side = group.sides[0]
+        if side.mono and len(hosts[key[:-1]]) == 1:
+            hosts[key[:-1]][0].sides += groups.pop(key).sides
+        elif len(side.name.pairs) == 1 and (host := groups.get(key[:-1])):  # noqa: SIM102
+            if {text.name.language for text in host.texts} == set(side.name.pairs[0]):
                 host.sides += groups.pop(key).sides
                 for text in host.texts:
-                    text.name.pairs = pairs
+                    text.name.pairs = side.name.pairs
 
 
 def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
@@ -133,10 +116,6 @@ def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
     if not texts:
         return [*skipped, *(_skip(side, "a side file with no text files of the same name") for side in group.sides)]
     first = texts[0]
-    if len(texts) == 1 and not group.sides and first.name.format is None and not first.mono and not first.name.pairs:
-        pairs = names.pair_of_folder(first.name.language or "")
-        if pairs:  # corpus.en-de, with both languages in one file
-            return [*skipped, *_table(replace(first, name=replace(first.name, pairs=pairs, format="tsv")), options)]
     by_language = _one_each((text.name.language or "", text.listed.file) for text in texts)
     kept = _one_each((side.name.side or "", side.listed.file) for side in group.sides)
     if first.name.pairs and not first.mono:
@@ -151,7 +130,10 @@ def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
     else:
         roles = {text.name.language: text.name.role for text in texts}
         order = sorted(by_language, key=lambda code: (roles[code] != 0, code))
-        if "alignment" in kept and not options.languages and 0 not in roles.values():
+        undirected = len(order) > 1 and not options.languages and 0 not in roles.values()
+        if undirected and options.one_way:
+            raise HfmultiError(f"{first.listed.file} is one-way, but its name does not say which way. Set `pair`.")
+        if undirected and "alignment" in kept:
             raise HfmultiError(
                 f"{kept['alignment']} does not say which language its links start from. "
                 f"Put the pair in its name ({first.name.stem}.{'-'.join(order)}.align), or set `pair`."
@@ -163,17 +145,15 @@ def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
     elif options.languages:
         raise HfmultiError(f"{first.listed.file} has {list(order)} under its name, not {options.languages}.")
     reader = aligned_reader({code: by_language[code] for code in order}, kept, first.name.format, options)
-    return [*skipped, _part(reader, first, options)]
+    return [*skipped, first.part(reader, options)]
 
 
-def _credible(texts: list[_Named], options: ReadOptions) -> tuple[list[_Named], list[Skipped]]:
+def _credible(texts: list[Placed], options: ReadOptions) -> tuple[list[Placed], list[Skipped]]:
     """Those files of a group whose endings are languages, and the others."""
     good, skipped = [], []
     for text in texts:
         code, pairs = text.name.language or "", text.name.pairs
-        if options.languages and not any(best_match(wanted, [code]) for wanted in options.languages):
-            skipped.append(Skipped(text.listed.file.name, f"{code} is not among the languages asked for"))
-        elif pairs and not text.mono and not any(code in pair for pair in pairs):
+        if pairs and not text.mono and not any(code in pair for pair in pairs):
             skipped.append(_skip(text, f"{code} is not a language of the pair {'-'.join(pairs[0])}"))
         else:
             good.append(text)
@@ -185,6 +165,15 @@ def _credible(texts: list[_Named], options: ReadOptions) -> tuple[list[_Named], 
     return good, skipped
 
 
+def _refuse_copy(first: File, second: File) -> None:
+    if first != second and not (first.member and second.member) and _unpacked_name(first) == _unpacked_name(second):
+        raise HfmultiError(f"{first} and {second} look like copies of one file. Remove one of them.")
+
+
+def _unpacked_name(file: File) -> str:
+    return PurePosixPath(file.name).stem if file.compression else PurePosixPath(file.name).name
+
+
 def _one_each(items: Iterable[tuple[str, File]]) -> dict[str, File]:
     files: dict[str, File] = {}
     for key, file in items:
@@ -193,75 +182,44 @@ def _one_each(items: Iterable[tuple[str, File]]) -> dict[str, File]:
     return files
 
 
-def _table(named: _Named, options: ReadOptions) -> list[Part | Skipped]:
-    file, name = named.listed.file, named.name
+def _table(placed: Placed, options: ReadOptions) -> list[Part | Skipped]:
+    file, name = placed.listed.file, placed.name
     try:
-        readers = table_readers(file, name.format or "", Hint(name.pairs, name.language, named.mono), options)
+        readers = table_readers(file, name.format or "", Hint(name.pairs, name.language, placed.mono), options)
     except Unrecognised as error:
         # A table that is named like a corpus surely is one.
-        surely = name.pairs or options.columns or names.is_plain_split(name.stem)
-        if surely and not error.other_kind:
+        if (placed.sure or options.columns) and not error.other_kind:
             raise HfmultiError(f"{file}: {error}") from None
-        return [_skip(named, str(error))]
+        return [_skip(placed, str(error))]
     except HfmultiError as error:
         raise HfmultiError(str(error) if str(file) in str(error) else f"{file}: {error}") from None
     notes = [Skipped(file.name, f"read, but for {note}") for reader in readers if (note := reader.left_out())]
-    return [*(_part(reader, named, options) for reader in readers), *notes]
+    return [*(placed.part(reader, options) for reader in readers), *notes]
 
 
-def _attempt(read: Callable[[], list[Part | Skipped]], files: list[_Named], lenient: bool) -> list[Part | Skipped]:
+def _attempt(read: Callable[[], list[Part | Skipped]], files: list[Placed], lenient: bool) -> list[Part | Skipped]:
     try:
         return read()
     except HfmultiError as error:
         if not lenient:
             raise
-        return [Skipped(named.listed.file.name, str(error).removeprefix(f"{named.listed.file}: ")) for named in files]
+        return [
+            Skipped(placed.listed.file.name, str(error).removeprefix(f"{placed.listed.file}: ")) for placed in files
+        ]
 
 
-def _skip(named: _Named, reason: str) -> Skipped:
-    if named.listed.named:
-        raise HfmultiError(f"{named.listed.file}: {reason}")
-    return Skipped(named.listed.file.name, reason)
+def _skip(placed: Placed, reason: str) -> Skipped:
+    if placed.listed.named:
+        raise HfmultiError(f"{placed.listed.file}: {reason}")
+    return Skipped(placed.listed.file.name, reason)
 
 
-def _why_unknown(named: _Named) -> str:
-    filename = named.listed.file.name
+def _why_unknown(placed: Placed) -> str:
+    filename = placed.listed.file.name
     if re.search(r"(?i)\.(tar(\.\w+)?|tgz|7z|rar|zip)$", filename):
         return "an archive that must be unpacked first"
     if re.search(r"(?i)\.(xlsx?|ods)$", filename):
         return "a workbook: save it as CSV in UTF-8"
-    if named.name.role is not None:
+    if placed.name.role is not None:
         return "its name gives a side but no language: set `pair`, as in `pair: en-de`"
     return "its name gives no language or known format"
-
-
-def _part(reader: Reader, named: _Named, options: ReadOptions) -> Part:
-    for code in reader.languages:
-        check_language(code)
-    split, evaluation_set = _split(named, options, reader.usual_split)
-    folders = [f for f in named.folders if not names.is_plain_split(f) and not _speaks_of_evaluation(f)]
-    mono = [folder for folder in (*named.listed.around, *folders) if names.is_mono(folder)]
-    category = names.as_category(*(mono[-1:] or folders)) or (MONO if len(reader.languages) == 1 else MAIN)
-    name = reader.files[0].name
-    return Part(reader, name, options.category or category, split, bool(options.one_way), evaluation_set)
-
-
-def _split(named: _Named, options: ReadOptions, usual: Split) -> tuple[Split, str]:
-    """The split, and the name of the evaluation set."""
-    stem = named.name.stem
-    folders = [folder for folder in named.folders if names.splits_in(folder)]
-    evaluation_set = names.set_name(*(f for f in folders if not names.is_plain_split(f)), stem)
-    if options.split:
-        return options.split, evaluation_set  # type: ignore[return-value]
-    said = [split for name in (stem, *reversed(folders)) for split in names.splits_in(name)]
-    if "train" in said and len(set(said)) > 1:
-        raise HfmultiError(
-            f"{named.listed.file} is named both as training and as evaluation data. "
-            "Rename or move it, or give its `split` in a recipe."
-        )
-    if folders and names.is_plain_split(folders[-1]) and not names.is_plain_split(stem):
-        return names.splits_in(folders[-1])[0], evaluation_set  # dev/newstest2013.de
-    for outer in reversed(named.listed.around if not said else ()):
-        if names.splits_in(outer) and (outer.endswith(".zip") or re.fullmatch(r"(?i)[a-z]+[-_]?(\d\d+)?", outer)):
-            return names.splits_in(outer)[0], names.set_name(outer.removesuffix(".zip"), stem)
-    return (said[0] if said else usual), evaluation_set

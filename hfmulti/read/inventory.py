@@ -217,15 +217,33 @@ def _refuse_two_spellings(parts: list[Part]) -> None:
 
 def evaluation_sets_apart(parts: list[Part]) -> list[Part]:
     """Where a corpus has several evaluation sets in a split, each named one becomes a category."""
+    directions: dict[object, set[tuple[str, ...]]] = defaultdict(set)
+    for part in parts:
+        directions[_corpus(part), part.evaluation_set].add(part.languages)
+    # WMT's en-de and de-en sets of a year are different texts.
+    parts = [
+        replace(part, evaluation_set=names.as_category(part.evaluation_set, "-".join(part.languages)))
+        if len(directions[_corpus(part), part.evaluation_set]) > 1 and not _is_plain(part.evaluation_set)
+        else part
+        for part in parts
+    ]
     sets: dict[object, set[str]] = defaultdict(set)
     for part in parts:
-        sets[part.category, frozenset(part.languages), part.split].add(part.evaluation_set)
+        sets[_corpus(part)].add(part.evaluation_set)
     separated = []
     for part in parts:
-        rivals = sets[part.category, frozenset(part.languages), part.split]
-        plain = max((name for name in rivals if not name or names.is_plain_split(name)), default=None)
+        rivals = sets[_corpus(part)]
+        plain = max(filter(_is_plain, rivals), default=None)
         if part.split != "train" and len(rivals) > 1 and part.evaluation_set != plain:
             prefix = [] if part.category == MAIN else [part.category]
             part = replace(part, category=names.as_category(*prefix, part.evaluation_set))
         separated.append(part)
     return separated
+
+
+def _corpus(part: Part) -> object:
+    return part.category, frozenset(part.languages), part.split
+
+
+def _is_plain(evaluation_set: str) -> bool:
+    return not evaluation_set or names.is_plain_split(evaluation_set)

@@ -48,6 +48,10 @@ def splits_in(name: str) -> tuple[Split, ...]:
     return found or (("test",) if any(re.fullmatch(_BENCHMARKS, word) for word in words) else ())
 
 
+def is_evaluation(name: str) -> bool:
+    return bool(set(splits_in(name)) - {"train"})
+
+
 def is_plain_split(name: str) -> bool:
     return name.lower() in _PLAIN_SPLITS
 

@@ -76,7 +76,8 @@ def _part(dataset: Any, split: str, label: str, options: ReadOptions, script: ob
     first = dataset.features.arrow_schema.empty_table() if first is None else first
     category, _, codes = config.rpartition(".")  # as in a store, or a dataset from `load_dataset`
     one = len(options.languages or ()) == 1
-    hint = Hint(names.pairs_in(codes), codes if is_common(codes) else None, mono=one)
+    pairs = [pair for pair in names.pairs_in(codes) if not options.languages or set(pair) == set(options.languages)]
+    hint = Hint(pairs, codes if is_common(codes) else None, mono=one)
     try:
         columns = choose(sample_of(first), hint, options)
     except HfmultiError as error:

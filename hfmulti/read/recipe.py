@@ -141,6 +141,10 @@ def _plain(paths: Any) -> Any:
 
 
 def load_recipe(path: Path) -> Recipe:
+    return as_recipe(load_yaml(path), path)
+
+
+def load_yaml(path: Path) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
@@ -156,7 +160,7 @@ def load_recipe(path: Path) -> Recipe:
     Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _BOOLEANS.get(node.value.lower(), node.value))
     try:
         with path.open("rb") as stream:
-            return as_recipe(yaml.load(stream, Loader), path)
+            return yaml.load(stream, Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise HfmultiError(f"{path} is not valid YAML: {error}") from None
 

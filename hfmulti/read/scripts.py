@@ -94,7 +94,10 @@ def script_parts(name: str, base: Path, arguments: dict[str, Any], options: Read
         return [*dataset_parts(prepared(stock_builder(script, options.config, arguments)), options, script.path.stem)]
     # Paths among the options start at the recipe, as its other paths do.
     arguments = {k: _from(base, v) if k in ("data_dir", "data_files") else v for k, v in arguments.items()}
-    languages = options.config or ("-".join(options.languages) if options.languages else None)
+    codes = options.languages or []
+    if len(codes) > 2:  # too many for a name
+        codes, arguments = [], {"languages": codes, **arguments}
+    languages = options.config or "-".join(codes) or None
     found = run_script(script.builder, languages, arguments, changed(options, config=None, split=None, languages=None))
     mine = {key: value for key in ("category", "one_way") if (value := getattr(options, key)) is not None}
     return [*(replace(part, **mine) for part in in_split(found.parts, options.split)), *found.skipped]

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from hfmulti.arrays import from_numpy, list_array, offsets_of, to_numpy
 from hfmulti.errors import HfmultiError
+from hfmulti.read.languages import is_code
 from hfmulti.read.lines import blank
+from hfmulti.read.names import SIDE_FILES
 
 _RESERVED = ("translation", "text", "document", "ids", "links", "_line")
 _NUMBER = r"(?i)^([-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan))?$"
@@ -21,6 +23,15 @@ _PHARAOH = r"^(\d{1,9}[-?p]\d{1,9}(\s+|$))*$"
 def is_score(name: str) -> bool:
     """Whether a kept column holds numbers, also when read from text."""
     return bool(re.search(r"(^|[\W_])score($|[\W_])", name.lower()))
+
+
+def languages_among(keys: Iterable[str]) -> list[str]:
+    """Which keys of a recipe's `files` or `columns` are languages, where that is clear without `languages`."""
+    others = [key for key in keys if key not in (*SIDE_FILES, "document") and not is_score(key)]
+    codes = [key for key in others if is_code(key) or key in ("src", "tgt")]
+    if not codes or (len(codes) == 1 and len(others) > 1) or (len(codes) > 2 and "id" in codes):
+        raise HfmultiError(f"It is unclear which of {others} are languages. List those as `languages`.")
+    return codes
 
 
 def check_kept(names: Iterable[str]) -> None:

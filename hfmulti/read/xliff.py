@@ -22,6 +22,7 @@ class Xliff(Reader):
     """The units of one language pair. In version 1, each <file> has its own."""
 
     declared: tuple[str, str] | None  # the pair of the <file>s to read, if they differ
+    turned: bool  # `languages` has the target first
     namespace: str
     unit: str
     encoding: str | None
@@ -49,7 +50,7 @@ class Xliff(Reader):
                         break
             sources.append(source)
             targets.append(target)
-        return [sources, targets], [unit.sourceline for unit in units]
+        return [targets, sources] if self.turned else [sources, targets], [unit.sourceline for unit in units]
 
 
 def open_xliff(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:
@@ -64,7 +65,8 @@ def open_xliff(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:
     for pair in pairs:
         if languages := _languages(pair, hint, options):
             declared = pair if len(pairs) > 1 else None
-            readers.append(Xliff((file,), languages, declared, root.tag.removesuffix("xliff"), unit, options.encoding))
+            asked, namespace = tuple(options.languages or languages), root.tag.removesuffix("xliff")
+            readers.append(Xliff((file,), asked, declared, asked != languages, namespace, unit, options.encoding))
     if not readers:
         found = ", ".join(f"{source} to {target}" for source, target in pairs)
         raise Unrecognised(f"it has no units in the languages asked for, only {found or 'none'}")

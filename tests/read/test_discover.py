@@ -1,7 +1,12 @@
+import gzip
+
 import pytest
 
 from hfmulti.errors import HfmultiError
 from hfmulti.read import find
+
+EVALUATION_NAMES = """newstest2019 tst2013 devtest newsdev2017 dev2010 IWSLT14.TED.tst2010 newstestB2020 news-test2008
+nc-devtest2007 wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout"""
 
 
 @pytest.fixture
@@ -54,6 +59,7 @@ def found(raw):
         ("europarl/en-de/train/a.en europarl/en-de/train/a.de", "europarl:en,de:train"),
         ("web/crawl.v2/a.en web/crawl.v2/a.de", "web_crawl_v2:de,en:train"),
         ("bt/train.de-en.de bt/train.de-en.en", "bt:de,en:train"),
+        ("train.en train.pt-br", "main:en,pt-br:train"),
         ("train.de", "mono:de:train"),
         ("news.2019.de.shuffled.deduped", "mono:de:train"),
         ("mono/train.de mono/train.en", "mono:de:train mono:en:train"),
@@ -78,8 +84,7 @@ def test_names_give_category_languages_and_split(found, names, expected):
 
 @pytest.mark.parametrize(
     "stem",
-    "newstest2019 tst2013 devtest newsdev2017 dev2010 IWSLT14.TED.tst2010 newstestB2020 news-test2008 nc-devtest2007 "
-    "wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout".split(),  # noqa: SIM905
+    EVALUATION_NAMES.split(),
 )
 def test_evaluation_names_are_never_training_data(found, stem):
     assert found(f"{stem}.en-de.en {stem}.en-de.de") in (["main:en,de:test"], ["main:en,de:validation"])
@@ -100,6 +105,53 @@ def test_several_evaluation_sets_of_a_pair_stay_separate(found):
         "newstest2018:de,en:test",
         "newstest2019:de,en:test",
     ]
+
+
+def test_the_two_directions_of_a_named_set_stay_separate(found):
+    names = " ".join(f"newstest2019.{pair}.{code}" for pair in ("en-de", "de-en") for code in ("en", "de"))
+    assert found(names) == ["newstest2019_de-en:de,en:test", "newstest2019_en-de:en,de:test"]
+
+
+def test_files_that_each_hold_a_pair_are_not_paired_with_each_other(raw):
+    folder = raw({"train.en-de": "a\tx\n", "train.en-fr": "b\ty\n"})
+    assert [part.languages for part in find(folder).parts] == [("en", "de"), ("en", "fr")]
+
+
+def test_asking_for_languages_never_relabels_or_turns_a_named_table(raw, rows):
+    folder = raw({"a.en-de.tsv": "a\tx\n", "a.en-fr.tsv": "b\ty\n", "b.en-fr.en": "c", "b.en-fr.fr": "z"})
+    assert [row["translation"] for row in rows(folder, pair="de-en")] == [{"de": "x", "en": "a"}]
+    folder = raw({"mono/a.de.jsonl": '{"text": "x"}', "mono/a.en.jsonl": '{"text": "a"}', "mono/run.py": "pass"})
+    assert [row["text"] for row in rows(folder / "mono", languages=["de"])] == ["x"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.en-de.en": "a", "a.en-de.de": "x"},
+        {"a.en-de.tsv": "a\tx"},
+        {"a.en-de.csv": "source,target\na,x"},
+        {"a.csv": "en,de\na,x"},
+        {"a.xlf": '<xliff><file source-language="en" target-language="de"><trans-unit><source>a</source>'
+         "<target>x</target></trans-unit></file></xliff>"},
+    ],
+)  # fmt: skip
+def test_the_pair_option_gives_the_direction_whatever_the_files_own(raw, texts, files):
+    assert find(raw(files), pair="de-en", one_way=True).parts[0].languages == ("de", "en")
+    assert texts(raw(files), pair="de-en") == [("x", "a")]
+
+
+def test_a_one_way_corpus_needs_a_direction(found):
+    with pytest.raises(HfmultiError, match="does not say which way"):
+        found("a.en a.de", one_way=True)
+
+
+def test_a_side_file_joins_the_one_monolingual_file_of_its_name(raw, rows):
+    assert [row["score"] for row in rows(raw({"mono/a.de": "x\n\ny\n", "mono/a.score": "1\n\n2\n"}))] == [1, 2]
+
+
+def test_a_table_beside_its_packed_copy_is_an_error(raw):
+    with pytest.raises(HfmultiError, match="look like copies"):
+        find(raw({"a.en-de.tsv": "a\tx\n", "a.en-de.tsv.gz": gzip.compress(b"a\tx\n")}))
 
 
 def test_shards_of_one_evaluation_set_stay_together(found):

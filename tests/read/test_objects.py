@@ -10,7 +10,7 @@ RECORDS = [{"translation": {"en": f"line {n}", "de": f"Zeile {n}"}, "score": n /
 
 
 def streamed(records):
-    return datasets.IterableDataset.from_generator(lambda: iter(records).__iter__())
+    return datasets.IterableDataset.from_generator(lambda: (record for record in records))
 
 
 def test_a_dataset_is_read_in_its_shuffled_and_filtered_order(small_blocks):

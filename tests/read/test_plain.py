@@ -107,6 +107,12 @@ def test_a_zip_is_read_in_place_like_a_folder(raw, texts):
     assert texts(folder) == [("x", "a")]
 
 
+def test_zips_pair_up_when_each_holds_a_side_and_not_when_each_holds_a_corpus(raw, texts):
+    sides = {"a.en.zip": zipped({"a.en": "a"}), "a.de.zip": zipped({"a.de": "x"})}
+    corpora = {f"{name}.zip": zipped({"b.en": name, "b.de": "y"}) for name in ("one", "two")}
+    assert texts(raw(sides | corpora)) == [("x", "a"), ("y", "one"), ("y", "two")]
+
+
 def test_the_name_of_a_zip_can_give_the_split(raw):
     (part,) = find(raw({"newstest2019.zip": zipped({"a.en": "a", "a.de": "x"})})).parts
     assert (part.split, part.category) == ("test", "main")

@@ -34,6 +34,13 @@ def test_a_dict_is_a_recipe_or_one_of_its_items(raw, texts):
     assert texts({"corpora": [item]}) == texts(item) == [("a", "x")]
 
 
+def test_a_key_that_may_be_a_language_needs_the_list_of_languages(raw, texts):
+    item = {"files": {"en": raw(FILES) / "one.txt", "kiswahili": raw({}) / "two.txt"}}
+    with pytest.raises(HfmultiError, match="List those as `languages`"):
+        find(item)
+    assert texts(item | {"languages": ["kiswahili", "en"]}) == [("x", "a")]
+
+
 def test_one_language_makes_any_file_monolingual(raw, rows):
     assert [row["text"] for row in rows({"files": f"{raw(FILES)}/t*.txt", "languages": ["de"]})] == ["0.5", "x"]
 

@@ -41,7 +41,7 @@ def test_tsv_has_no_quoting_and_only_lf_ends_a_row(raw, texts):
         ("a.csv", ",en,de\n0,Good day,Guten Tag\n1,null,NA\n"),
         ("a.csv", "src_lang,tgt_lang,src,tgt\nen,de,Good day,Guten Tag\nen,de,null,NA\n"),
         ("a.en-de.csv", "Good day;Guten Tag;\nnull;NA;\n"),
-        ("a.en-de.csv", "My corpus\nGood day,Guten Tag\nnull,NA\n".replace("corpus\n", "corpus\nEN,DE\n")),
+        ("a.en-de.csv", "My corpus\nEN,DE\nGood day,Guten Tag\nnull,NA\n"),
         ("a.jsonl", jsonl(*({"translation": {"en": en, "de": de}, "id": 1} for en, de in ROWS))),
         ("a.jsonl", "\ufeff" + jsonl(*({"en": en, "de": de} for en, de in ROWS)).replace("\n", "\r\n\r\n")),
         ("a.json", json.dumps([{"en": en, "de": de} for en, de in ROWS], indent=2)),

@@ -96,7 +96,8 @@ def test_xliff_2_gives_a_row_for_each_segment(raw, rows):
 def test_wmt_xml_matches_segments_by_id_and_reports_what_it_leaves_out(raw, texts):
     content = """<dataset><collection><doc><src lang="en"><p><seg id="1">a</seg><seg id="2">b</seg></p></src>
       <ref lang="de"><p><seg id="2">y</seg><seg id="1">x</seg></p></ref><ref lang="de"><seg id="1">z</seg></ref>
-      <hyp lang="de"><seg id="1">h</seg></hyp></doc><doc><src lang="en"><seg id="1">c</seg></src></doc></collection></dataset>"""
+      <hyp lang="de"><seg id="1">h</seg></hyp></doc>
+      <doc><src lang="en"><seg id="1">c</seg></src></doc></collection></dataset>"""
     inventory = find(raw({"a.xml": content}))
     assert inventory.parts[0].split == "test"
     assert "1 segments with no reference and 1 further references" in inventory.skipped[0].reason
