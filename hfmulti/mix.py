@@ -27,7 +27,7 @@ class Mix:
     ) -> None:
         self.mixture, self.vocab, self.left_out = mixture, vocab, left_out
         self._categories = {"*", MAIN, *categories, *(source.category for source in mixture.sources)}
-        self._sampler = Sampler(mixture)
+        self._sampler = Sampler.of(mixture)
 
     @property
     def sources(self) -> list[str]:

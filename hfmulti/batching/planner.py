@@ -59,7 +59,7 @@ class Planner:
             Pool(source, _where(skips, own), _where(truncates, own))
             for source, own in zip(mixture.sources, room.tolist(), strict=True)
         ]
-        self.sampler = Sampler(mixture, pools)
+        self.sampler = Sampler.of(mixture, pools)
         self._latest: Plan | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -83,8 +83,9 @@ class Batches(IterableDataset[Batch]):
         """The position at which the run that is at `place` ends."""
         if self.options.epochs is None:
             return None
-        length = self.options.epochs * self.epoch_size
-        return place.run_start + length * max(1, -((place.run_start - place.position) // length))
+        sampler, epochs = self.planner.sampler, self.options.epochs
+        first, last = sampler.epoch_at(place.run_start), sampler.epoch_at(max(place.position - 1, place.run_start))
+        return sampler.epoch_start(first + epochs * ((last - first) // epochs + 1))
 
     def count(self) -> int:
         """The steps left in this run. It plans them all, which is a few times faster than making them."""
@@ -135,7 +136,8 @@ class Batches(IterableDataset[Batch]):
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
         """The next iteration starts where `saved` was taken, on any number of ranks."""
         state, in_worker = State.read(saved, self._stream), get_worker_info() is not None
-        if state.run_start % self.epoch_size or state.run_start > state.position:
+        sampler = self.planner.sampler
+        if state.run_start != sampler.epoch_start(sampler.epoch_at(min(state.run_start, state.position))):
             raise HfmultiError(f"The state is damaged: no run starts at row {state.run_start:,}.")
         if state.worker_skips is not None and not in_worker:
             raise HfmultiError("This is the state of one loader worker. Load it through the loader that saved it.")

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from hfmulti.collation.layouts import SPECIALS, Layout, LayoutChoice, layout_for
+from hfmulti.collation.layouts import LITERAL, SPECIALS, Layout, LayoutChoice, layout_for
 from hfmulti.errors import HfmultiError
 from hfmulti.rows.selection import Ints
 from hfmulti.rows.source import Direction
@@ -60,8 +60,9 @@ class Framing:
                 "encoded as a target. Build another store for this direction."
             )
         parts = [*layout.around(), [layout.start]] if self.decodes else [*layout.around()[:2], [], []]
+        kinds = layout.kind if isinstance(layout.kind, tuple) else (layout.kind, layout.kind)
         frame = [
-            _ids(source if number < 2 else target, symbols, direction, layout.kind)
+            _ids(source if number < 2 else target, symbols, direction, kinds[number >= 2])
             for number, symbols in enumerate(parts)
         ]
         if parts[0][:1] == ["T"]:
@@ -76,7 +77,7 @@ class Framing:
 def _ids(vocab: Vocab, symbols: list[str], direction: Direction, kind: str | None) -> list[int]:
     return [
         _special(vocab, symbol)
-        if symbol in SPECIALS
+        if symbol in SPECIALS or symbol.startswith(LITERAL)
         else vocab.language_id(direction.src if symbol == "S" else _target_of(direction), kind)
         for symbol in symbols
         if symbol != "T?" or vocab.has_language_tokens
@@ -84,9 +85,10 @@ def _ids(vocab: Vocab, symbols: list[str], direction: Direction, kind: str | Non
 
 
 def _special(vocab: Vocab, symbol: str) -> int:
-    found: int | None = getattr(vocab, SPECIALS[symbol])
-    if found is None:
-        raise HfmultiError(f"The layout needs {symbol}, and the vocabulary has no such token.")
+    token = symbol.removeprefix(LITERAL)
+    found: int | None = getattr(vocab, SPECIALS[token]) if token in SPECIALS else vocab.tokens_to_ids(token)
+    if found is None or found < 0:
+        raise HfmultiError(f"The layout needs {token}, and the vocabulary has no such token.")
     return found
 
 

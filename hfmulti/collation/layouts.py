@@ -9,6 +9,9 @@ from hfmulti.errors import HfmultiError
 
 SPECIALS = {"<s>": "bos_id", "</s>": "eos_id", "<pad>": "pad_id", "<unk>": "unk_id"}
 LANGUAGE_TAGS = ("S", "T", "T?")
+LITERAL = "="
+
+Kinds: TypeAlias = str | tuple[str | None, str | None] | None
 
 
 @dataclass(frozen=True)
@@ -17,20 +20,21 @@ class Layout:
 
     `T?` is `T` where the vocabulary has language tokens, and else nothing. The decoder reads `start`, then the labels
     but for their last. `prompt` is plain text in front of the input, with `{src}` and `{tgt}` for the languages'
-    English names. `kind` picks a variant of the language tokens: "mined" gives `__de_mined__`.
+    English names. `kind` picks a variant of the language tokens: "mined" gives `__de_mined__`, and a pair picks one
+    for the encoder and one for the decoder. Any other token of the vocabulary is written after `=`, as in `=<BT>`.
     """
 
     input: str = "S x </s>"
     labels: str = "T y </s>"
     start: str = "</s>"
     prompt: str = ""
-    kind: str | None = None
+    kind: Kinds = None
 
     def __post_init__(self) -> None:
         for template, text in ((self.input, "x"), (self.labels, "y")):
             if template.split().count(text) != 1:
                 raise HfmultiError(f"The template {template!r} must hold {text!r} once, with spaces between symbols.")
-            for symbol in template.split():
+            for symbol in (symbol for symbol in template.split() if not symbol.startswith(LITERAL)):
                 checks.one_of("A symbol of a layout", symbol, (text, *LANGUAGE_TAGS, *SPECIALS))
         checks.one_of("A layout's start", self.start, ("S", "T", *SPECIALS))
 
@@ -42,7 +46,7 @@ class Layout:
         *,
         replace: bool = False,
         bos: bool = False,
-        kind: str | None = None,
+        kind: Kinds = None,
     ) -> "Layout":
         """fairseq's general scheme.
 

@@ -1,8 +1,9 @@
 """What a user asks of a mix, before lengths have a say."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hfmulti import checks
 from hfmulti.errors import HfmultiError
@@ -19,6 +20,7 @@ class Mixture:
     seed: int = 0
     rotation: bool = False
     sampled: bool = True  # False for evaluation: every row once, in the stored order
+    sampler: Callable[..., Any] | None = None  # makes a subclass of `Sampler`, where epochs differ from each other
 
     def __post_init__(self) -> None:
         self.epoch_size = checks.optional_whole_number("epoch_size", self.epoch_size)

@@ -67,6 +67,16 @@ class Sampler:
         self._starts = [stage.start for stage in self.stages]
         self._rotation = Rotation(mixture.turns()) if mixture.rotation else None
 
+    @staticmethod
+    def of(mixture: Mixture, pools: Sequence[Pool] | None = None) -> "Sampler":
+        return (mixture.sampler or Sampler)(mixture, pools)
+
+    def epoch_start(self, epoch: int) -> int:
+        return epoch * self.epoch_size
+
+    def epoch_at(self, position: int) -> int:
+        return position // self.epoch_size
+
     def drawn_before(self, position: int) -> Ints:
         """The draws from each source up to the end of an epoch or of a stage."""
         if self._rotation:
@@ -78,10 +88,10 @@ class Sampler:
         return drawn
 
     def window_at(self, position: int) -> Window:
-        epoch_start = position - position % self.epoch_size
+        epoch = self.epoch_at(position)
         later = bisect_right(self._starts, position)
-        start = max(epoch_start, self._starts[later - 1])
-        stop = min([epoch_start + self.epoch_size, *self._starts[later : later + 1]])
+        start = max(self.epoch_start(epoch), self._starts[later - 1])
+        stop = min([self.epoch_start(epoch + 1), *self._starts[later : later + 1]])
         windows = -((start - stop) // WINDOW_ROWS)
         before = self.drawn_before(start)
         counts = self.drawn_before(stop) - before

@@ -17,8 +17,8 @@ def epoch_tables(sampler: Sampler, epoch: int, text: bool) -> Iterator[pa.Table]
         pa.array([getattr(s, n) for s in sources], pa.string()) for n in ("name", "src", "tgt")
     )
     labelled = np.array([source.rows.labelled for source in sources])
-    position = epoch * sampler.epoch_size
-    while position < (epoch + 1) * sampler.epoch_size:
+    position = sampler.epoch_start(epoch)
+    while position < sampler.epoch_start(epoch + 1):
         window = sampler.window_at(position)
         by_source, order = sampler.select(window)
         selection = by_source[order]

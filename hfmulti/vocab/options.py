@@ -8,6 +8,7 @@ from hfmulti.errors import HfmultiError
 
 DEFAULT_SUBWORDS = 32_000
 TRAINING_ONLY = ("model", "per_language", "vocab_temperature", "sample_bytes", "character_coverage", "normalization")
+Limits = dict[Literal["vocab_size", "min_frequency"], int]
 
 
 class VocabOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -19,7 +20,7 @@ class VocabOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     pad_to_multiple: int = 1
 
     model: Literal["bpe", "unigram", "wordpiece", "word"] = "bpe"
-    per_language: bool = False
+    per_language: bool | dict[str, Limits] = False  # a dict gives languages limits of their own
     vocab_temperature: float | None = None
     sample_bytes: int = 64 << 20
     character_coverage: float = 0.9999
@@ -30,6 +31,7 @@ class VocabOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     language_style: str | None = None
     kinds: tuple[str, ...] = ()
     mask: bool | None = None
+    extra_tokens: tuple[str, ...] = ()  # control tokens for layouts, added where the vocabulary lacks them
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "min_frequency", "pad_to_multiple", "vocab_temperature", "sample_bytes"):

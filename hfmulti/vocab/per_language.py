@@ -1,6 +1,6 @@
 """One vocabulary for each language, behind the interface of a joint one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NoReturn
 from urllib.parse import quote
@@ -46,6 +46,9 @@ class PerLanguage(Vocab):
     def with_languages(self, codes: Iterable[str], **options: Any) -> Vocab:
         codes = list(codes)
         return self._each(lambda part: part.with_languages(codes, **options))
+
+    def with_tokens(self, tokens: Sequence[str]) -> Vocab:
+        return self._each(lambda part: part.with_tokens(tokens))
 
     def padded(self, multiple: int) -> Vocab:
         return self._each(lambda part: part.padded(multiple))

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from hfmulti import checks
 from hfmulti.arrays import INT32_MAX
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab import wordlists
@@ -39,7 +41,11 @@ def train(samples: Sample | Iterable[Sample], options: VocabOptions) -> Vocab:
     languages = sorted(sample.languages)
     if not options.per_language:
         return Vocab(_train(_balanced(sample, languages, options), options))
-    parts = {code: Vocab(_train(_balanced(sample, [code], options), options)) for code in languages}
+    limits = options.per_language if isinstance(options.per_language, dict) else {}
+    for code in limits:
+        checks.one_of("A language of per_language", code, languages)
+    own = {code: replace(options, **limits.get(code, {})) for code in languages}  # type: ignore[misc]
+    parts = {code: Vocab(_train(_balanced(sample, [code], options), own[code])) for code in languages}
     # At one size, the language tokens that follow have the same ids in all of them.
     return PerLanguage(parts).padded(max(map(len, parts.values())))
 

@@ -123,14 +123,24 @@ class Vocab(Described):
 
     def for_corpus(self, codes: Iterable[str], options: VocabOptions, *, monolingual: bool = False) -> "Vocab":
         """With the language tokens, the mask and the padding that a build's options ask for."""
-        return self.with_languages(
+        tagged = self.with_languages(
             codes,
             kinds=options.kinds,
             style=options.language_style,
             languages=options.languages,
             new_languages=options.new_languages,
             mask=True if monolingual and options.mask is None else options.mask,
-        ).padded(options.pad_to_multiple)
+        )
+        return tagged.with_tokens(options.extra_tokens).padded(options.pad_to_multiple)
+
+    def with_tokens(self, tokens: Sequence[str]) -> "Vocab":
+        """With a control token for each of these that is no token yet."""
+        if not (new := [token for token in tokens if token not in self._definition.ids]):
+            return self
+        definition = self._definition.copy()
+        for token in new:
+            definition.add(token, control=True)
+        return Vocab(definition, self._settings)
 
     def padded(self, multiple: int) -> "Vocab":
         """With fairseq's fillers, `madeupword0000` and so on, up to a multiple of this size."""

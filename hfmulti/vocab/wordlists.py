@@ -124,7 +124,7 @@ def with_counts(definition: TokenizerJson, counts: Mapping[str, int]) -> Tokeniz
     return definition
 
 
-def read_word_file(path: Path, min_frequency: int, max_size: int | None) -> TokenizerJson:
+def read_word_file(path: Path, min_frequency: int, max_size: int | None, for_fairseq: bool = False) -> TokenizerJson:
     """fairseq's `word count` lines, or OpenNMT's, which have a tab or no count. The order is kept."""
     lines = read_lines(path)
     while lines and not lines[-1].strip():
@@ -146,7 +146,7 @@ def read_word_file(path: Path, min_frequency: int, max_size: int | None) -> Toke
             raise HfmultiError(f"{path} is no vocabulary: it has the line {spaced!r}, where one word is expected.")
         if "[UNK]" in words and any(word.startswith("##") for word in words):
             raise HfmultiError(f"{path} holds WordPiece pieces, not words. Give the model's folder or tokenizer.json.")
-    is_fairseq = first and first[2] == " " and ("dict" in path.name or "vocab" not in path.name)
+    is_fairseq = first and first[2] == " " and (for_fairseq or "dict" in path.name or "vocab" not in path.name)
     specials = FIRST_FOUR if is_fairseq else OPENNMT_SPECIALS
     if not is_fairseq:
         words = [word for word in words if word not in specials]
