@@ -2,16 +2,17 @@
 
 import logging
 import os
-from contextlib import suppress
 from typing import Any
 
+from hfmulti import checks
 from hfmulti.building import vocabulary
 from hfmulti.building.corpora import Builder
 from hfmulti.building.grouping import Group, group
 from hfmulti.building.request import Request, request_for
 from hfmulti.building.scratch import key_of
 from hfmulti.building.staging import Job
-from hfmulti.building.vocabulary import Sampler, SharedVocab, Training, encoding_key
+from hfmulti.building.training import Training
+from hfmulti.building.vocabulary import SharedVocab, encoding_key
 from hfmulti.building.workers import Workers, start_workers
 from hfmulti.clean.overlap import base_language
 from hfmulti.display import visible
@@ -30,20 +31,15 @@ def build_store(
     workers: int | None = None,
     executor: Any = None,
     scheduler: Any = None,
+    shard_rows: int | None = None,
     **options: Any,
 ) -> Store:
     """Make `store` hold the corpora of `source`, doing only what is not done yet. docs/building.md has the options."""
     with writing(store) as writer:
         request = request_for(source, writer.folder, options)
-        job = Job(writer.folder, request.clean)
+        shard_rows = checks.optional_whole_number("shard_rows", shard_rows)
         with start_workers(executor, scheduler, workers, progress) as pool:
-            try:
-                built = _build(request, writer, job, pool, overwrite)
-            except BaseException:
-                with suppress(OSError):
-                    job.stop_sign.touch()
-                pool.stop()
-                raise
+            built = _build(request, writer, pool, overwrite, shard_rows)
     if progress:
         print(summary(built.manifest))
     elif request.skipped:
@@ -52,8 +48,8 @@ def build_store(
     return built
 
 
-def _build(request: Request, writer: Writer, job: Job, workers: Workers, overwrite: bool) -> Store:
-    earlier = Store.open(writer.folder) if writer.earlier else None
+def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, shard_rows: int | None) -> Store:
+    earlier = Store(writer.folder, writer.earlier.encode()) if writer.earlier else None
     stored = {corpus.name: corpus for corpus in earlier.manifest.corpora} if earlier else {}
     groups = group(request.parts, [] if overwrite else list(stored.values()))
     vocab, training = None, {}
@@ -63,7 +59,7 @@ def _build(request: Request, writer: Writer, job: Job, workers: Workers, overwri
         vocab, training = vocabulary.kept(earlier, request), earlier.manifest.training
     elif request.vocab.tokenizer is not None:
         vocab = vocabulary.loaded(request)
-    keys = _keys(request, groups, workers)
+    keys = _keys(request, groups, workers, shard_rows)
     if vocab is None:
         training = vocabulary.training_record(request, keys)
         if earlier and earlier.manifest.training == training:
@@ -74,17 +70,20 @@ def _build(request: Request, writer: Writer, job: Job, workers: Workers, overwri
     corpora = {
         name: corpus
         for name, corpus in stored.items()
-        if same_ids and corpus.key == keys.get(name) and all(is_in_place(job.store, each) for each in corpus.shards)
+        if same_ids and corpus.key == keys.get(name) and all(is_in_place(writer.folder, each) for each in corpus.shards)
     }
-    del earlier  # or its lease would keep the ids that this build replaces
-    writer.begin(key_of(keys, training if vocab is None else vocab.info))
-    job.stop_sign.unlink(missing_ok=True)
     if stale := keys.keys() - corpora.keys():
+        work = writer.begin(key_of(keys, training if vocab is None else vocab.info))
+        job = Job(writer.folder, work, request.clean, shard_rows)
         builder = Builder(job, workers, groups, keys, stale)
-        shared = _read(builder, request, vocab)
-        vocab = shared.vocab
-        writer.check_names_are_free(vocab.files())
-        corpora |= builder.write(shared, list(stored.values()))
+        job.go_sign.touch()
+        try:
+            shared = _read(builder, request, vocab)
+            vocab = shared.vocab
+            writer.check_names_are_free(vocab.files())
+            corpora |= builder.write(shared, list(stored.values()))
+        finally:
+            job.go_sign.unlink()
     assert vocab is not None
     built = [corpora[each.name] for each in groups]
     about = {name: getattr(request, name) for name in ("license", "citation", "cleaning", "skipped")}
@@ -98,12 +97,12 @@ def _read(builder: Builder, request: Request, vocab: Vocab | None) -> SharedVoca
     if shared:
         builder.read(None)
         return shared
-    builder.read(training := Training(Sampler(request.vocab, request.steps)))
+    builder.read(training := Training(request.vocab, request.steps))
     with builder.workers.meanwhile("Training the vocabulary"):
         return SharedVocab.save(vocabulary.completed(training.finish(), request), folder)
 
 
-def _keys(request: Request, groups: list[Group], workers: Workers) -> dict[str, str]:
+def _keys(request: Request, groups: list[Group], workers: Workers, shard_rows: int | None) -> dict[str, str]:
     """For each corpus, a digest of all that decides its rows: its parts, the cleaning, and others' evaluation sets."""
     parts = [part for each in groups for part in each.parts]
     digests = iter(workers.all("Checking", [part.fingerprint for part in parts], [part.size for part in parts]))
@@ -115,7 +114,7 @@ def _keys(request: Request, groups: list[Group], workers: Workers) -> dict[str, 
             evaluation.setdefault(base_language(language), []).extend(found)
     guards = {language: key_of(sorted(set(found))) for language, found in evaluation.items() if found}
     # Rows held out of any corpus may be sentences of any other.
-    common = key_of(FORMAT, request.cleaning, own if request.clean.validation else None)
+    common = key_of(FORMAT, shard_rows, request.cleaning, own if request.clean.validation else None)
     return {
         each.name: key_of(
             [common, each.name, each.languages, each.one_way, own[each.name]],

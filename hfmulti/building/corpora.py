@@ -12,7 +12,8 @@ from hfmulti.building import duplicates, encoding, holdout
 from hfmulti.building.grouping import Group
 from hfmulti.building.lots import Lot
 from hfmulti.building.staging import EVALUATION, Chunk, Job, Staged, save_sentences, stage
-from hfmulti.building.vocabulary import SharedVocab, Training
+from hfmulti.building.training import Training
+from hfmulti.building.vocabulary import SharedVocab
 from hfmulti.building.workers import Workers
 from hfmulti.clean import REASONS
 from hfmulti.clean.overlap import base_language
@@ -67,7 +68,7 @@ class Builder:
         for each in groups:
             for split in SPLITS:
                 row, buckets = 0, len(searches.get(each.name, ())) if split == "train" else 0
-                for index, chunks in enumerate(encoding.cut(self._chunks(each.name, split))):
+                for index, chunks in enumerate(encoding.cut(self._chunks(each.name, split), self.job.shard_rows)):
                     about = each.name, self.keys[each.name], each.languages, schemas[each.name], split
                     in_place = earlier.get(place_of(each.name, split, index))
                     runs.append(encoding.Run(*about, index, chunks, row, buckets, in_place))
@@ -100,9 +101,8 @@ class Builder:
 
     def _stage(self, title: str, lots: list[Lot], training: Training | None = None) -> None:
         results = {}
-        units: list[Callable[[], Any]] = [
-            partial(training.sampler, self.job, lot) if training else partial(stage, self.job, lot) for lot in lots
-        ]
+        units: Sequence[Callable[[], Any]]
+        units = training.units(self.job, lots) if training else [partial(stage, self.job, lot) for lot in lots]
         for index, result in self.workers.each(title, units, [lot.size for lot in lots]):
             results[index] = training.take(result) if training else result
         for index, lot in enumerate(lots):

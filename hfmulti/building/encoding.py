@@ -47,18 +47,18 @@ class Encoded(Struct, frozen=True):
     duplicates: int
 
 
-def cut(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
+def cut(chunks: Sequence[Chunk], most_rows: int | None = None) -> Iterator[list[Chunk]]:
     """Runs of chunks. Modest corpora get smaller shards, so that they too keep many cores busy."""
     total = sum(chunk.bytes for chunk in chunks)
     limit = min(shards.SHARD_BYTES, max(SMALLEST_SHARD, 1 << (total // 32).bit_length()))
     run: list[Chunk] = []
-    size = 0
+    size = rows = 0
     for chunk in chunks:
-        if run and size + chunk.bytes > limit:
+        if run and (size + chunk.bytes > limit or (most_rows and rows + chunk.rows > most_rows)):
             yield run
-            run, size = [], 0
+            run, size, rows = [], 0, 0
         run.append(chunk)
-        size += chunk.bytes
+        size, rows = size + chunk.bytes, rows + chunk.rows
     if run:
         yield run
 

@@ -22,19 +22,23 @@ def key_of(*what: Any) -> str:
 def once(receipt: Path, kind: type[T], work: Callable[[], T]) -> T:
     """The result of `work`, from its receipt if it was done before. The receipt is written last."""
     if not receipt.exists():
-        write(receipt, msgspec.json.encode(result := work()))
+        write(receipt, msgspec.json.encode(result := work()), durable=True)
         return result
     return msgspec.json.decode(receipt.read_bytes(), type=kind)
 
 
-def save_table(path: Path, table: pa.Table) -> str:
-    """Returns a digest of the table."""
+def save_table(path: Path, table: pa.Table, *, durable: bool = True) -> str:
+    """Returns a digest of the file."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
-    with atomically(path) as scratch:
+    with atomically(path, durable=durable) as scratch:
         scratch.write_bytes(content := sink.getvalue())
     return xxhash.xxh3_128_hexdigest(content)
+
+
+def is_intact(path: Path, digest: str) -> bool:
+    return xxhash.xxh3_128_hexdigest(path.read_bytes()) == digest
 
 
 def map_table(path: Path) -> pa.Table:

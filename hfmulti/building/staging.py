@@ -5,8 +5,9 @@ input was one compressed file.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,12 @@ from numpy.typing import NDArray
 
 from hfmulti.arrays import from_numpy, string_array, to_numpy
 from hfmulti.building.lots import Lot
-from hfmulti.building.scratch import key_of, map_table, once, save_table
+from hfmulti.building.scratch import is_intact, key_of, map_table, once, save_table
 from hfmulti.clean import REASONS, Cleaner, CleanOptions, Sentences, sides_of
 from hfmulti.clean.overlap import base_language
 from hfmulti.clean.rules import DUPLICATE, KEPT
 from hfmulti.clean.sides import hashes, identities
+from hfmulti.errors import HfmultiError
 from hfmulti.store.layout import Private, atomically
 from hfmulti.store.store import DROPPED
 
@@ -45,24 +47,18 @@ class Staged(Struct, frozen=True):
     documents: int  # one more than the last document's number
 
 
-class Stopped(Exception):
-    """Another unit failed, or the user interrupted the build."""
-
-
 @dataclass(frozen=True)
 class Job:
     """What every unit of a build needs to know."""
 
     store: Path
+    work: Path  # this build's own: a unit left over from another writes elsewhere
     clean: CleanOptions
+    shard_rows: int | None
 
     @property
-    def work(self) -> Path:
-        return Private.of(self.store).work
-
-    @property
-    def stop_sign(self) -> Path:
-        return self.work / "stop"
+    def go_sign(self) -> Path:
+        return self.work / "going"
 
     def path(self, name: str, suffix: str) -> Path:
         return self.work / "corpora" / f"{name}.{suffix}"
@@ -72,9 +68,9 @@ class Job:
         return map_table(self.path(chunk.name, "arrow"))
 
     def check(self) -> None:
-        """A running unit cannot be cancelled, so it looks for a sign between tables."""
-        if self.stop_sign.exists():
-            raise Stopped
+        """A running unit cannot be cancelled, so it looks between tables whether the build goes on."""
+        if not self.go_sign.exists():
+            raise HfmultiError(f"A worker does not see the build in {self.store}. All must share that folder.")
 
     def sentences_path(self, scope: str, language: str) -> Path:
         return self.work / scope / f"{key_of(base_language(language))}.arrow"
@@ -88,12 +84,19 @@ class Job:
 
 def stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None = None) -> Staged:
     """`observe` is shown the rows that are kept, also where an earlier run did the work."""
-    done_before = job.path(lot.name, "json").exists()
-    staged = once(job.path(lot.name, "json"), Staged, lambda: _stage(job, lot, observe))
-    if observe and done_before:
-        for chunk in staged.chunks:
-            observe(job.table(chunk))
-    return staged
+    job.check()
+    receipt, work = job.path(lot.name, "json"), partial(_stage, job, lot, observe)
+    if receipt.exists():
+        staged = once(receipt, Staged, work)
+        # Chunks are too large to sync, so a power cut may have spoilt them. Those that are gone are in shards.
+        paths = {job.path(chunk.name, "arrow"): chunk.digest for chunk in staged.chunks}
+        if all(is_intact(path, digest) for path, digest in paths.items() if path.exists()):
+            if observe:
+                for chunk in staged.chunks:
+                    observe(job.table(chunk))
+            return staged
+        receipt.unlink()
+    return once(receipt, Staged, work)
 
 
 def _stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None) -> Staged:
@@ -101,7 +104,7 @@ def _stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None) -> St
     training = lot.split == "train"
     cleaner = Cleaner(job.clean, lot.languages) if training else None
     evaluation = job.sentences(EVALUATION, lot.languages) if training else {}
-    for number, table in enumerate(lot.tables()):
+    for number, table in enumerate(_within(lot.tables(), job.shard_rows)):
         job.check()
         name = f"{lot.name}-{number:07}"
         schemas.append(table.schema.serialize().to_pybytes())
@@ -115,10 +118,16 @@ def _stage(job: Job, lot: Lot, observe: Callable[[pa.Table], None] | None) -> St
                 dropped += list_dropped(job, lot.key, name, lot.file, lot.languages, table, verdicts)
                 table = table.filter(from_numpy(verdicts == KEPT))
         if len(table):
-            chunks.append(Chunk(name, len(table), table.nbytes, save_table(job.path(name, "arrow"), table), lot.file))
+            digest = save_table(job.path(name, "arrow"), table, durable=False)
+            chunks.append(Chunk(name, len(table), table.nbytes, digest, lot.file))
             if observe:
                 observe(table)
     return Staged(chunks, list(dict.fromkeys(schemas)), dict(dropped), documents)
+
+
+def _within(tables: Iterable[pa.Table], rows: int | None) -> Iterator[pa.Table]:
+    for table in tables:
+        yield from (table.slice(start, rows) for start in range(0, len(table), rows or len(table)))
 
 
 def _index_rows(job: Job, name: str, table: pa.Table, languages: tuple[str, ...], verdicts: NDArray[np.int8]) -> None:

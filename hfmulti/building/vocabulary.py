@@ -6,16 +6,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
-import pyarrow as pa
 
-from hfmulti.building.lots import Lot
 from hfmulti.building.request import TRAINING, Request
 from hfmulti.building.scratch import key_of, once
-from hfmulti.building.staging import Job, Staged, stage
-from hfmulti.clean import sides_of
 from hfmulti.errors import HfmultiError
 from hfmulti.store import Store
-from hfmulti.vocab import Sample, Vocab, VocabInfo, VocabOptions, sample_of, train
+from hfmulti.store.layout import write
+from hfmulti.vocab import Vocab, VocabInfo, VocabOptions
 from hfmulti.vocab.languages import in_order, style_named
 from hfmulti.vocab.options import DEFAULT_SUBWORDS
 
@@ -92,43 +89,6 @@ def kept(store: Store, request: Request) -> Vocab:
 
 
 @dataclass(frozen=True)
-class Sampler:
-    """The unit of work that stages a lot and draws on it for the vocabulary."""
-
-    options: VocabOptions
-    steps: dict[str, Any] | None
-
-    def __call__(self, job: Job, lot: Lot) -> tuple[Staged, Sample | None]:
-        total: Sample | None = None
-        steps = _steps(msgspec.json.encode(self.steps)) if self.steps else lambda texts, _: texts
-
-        def observe(table: pa.Table) -> None:
-            nonlocal total
-            for language, texts in sides_of(table, lot.languages).items():
-                sample = sample_of(steps(texts, language), language, self.options)
-                total = total + sample if total else sample
-
-        return stage(job, lot, observe), total
-
-
-@dataclass
-class Training:
-    """Gathers the samples as they come."""
-
-    sampler: Sampler
-    sample: Sample | None = None
-
-    def take(self, result: tuple[Staged, Sample | None]) -> Staged:
-        staged, sample = result
-        self.sample = self.sample + sample if self.sample and sample else self.sample or sample
-        return staged
-
-    def finish(self) -> Vocab:
-        sample, self.sample = self.sample, None
-        return train(sample or [], self.sampler.options)
-
-
-@dataclass(frozen=True)
 class SharedVocab:
     """A vocabulary that is saved in the work folder: other processes are sent its place, and a rerun finds it."""
 
@@ -138,7 +98,8 @@ class SharedVocab:
     @classmethod
     def save(cls, vocab: Vocab, folder: Path) -> "SharedVocab":
         def files() -> VocabInfo:
-            vocab.save(folder)
+            for name, content in vocab.files().items():
+                write(folder / name, content, durable=True)
             return vocab.info
 
         once(folder.with_suffix(".json"), VocabInfo, files)
@@ -156,10 +117,3 @@ class SharedVocab:
 @lru_cache(1)
 def _reopened(folder: Path, info: bytes) -> SharedVocab:
     return SharedVocab(Vocab.stored(msgspec.json.decode(info, type=VocabInfo), folder.joinpath), folder)
-
-
-@lru_cache(1)
-def _steps(spec: bytes) -> Any:
-    from hfmulti.text import Steps
-
-    return Steps(msgspec.json.decode(spec))

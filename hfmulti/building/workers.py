@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -26,7 +26,8 @@ _IN_FLIGHT = 4096  # enough for any cluster, and little for its scheduler to hol
 class Workers:
     executor: Executor
     progress: bool
-    running: set[Future[Any]]
+    in_flight: int  # the most units that are submitted and whose results are not yet taken
+    running: set[Future[Any]] = field(default_factory=set)
 
     def each(self, title: str, units: Sequence[Callable[[], T]], sizes: Sequence[int] = ()) -> Iterator[tuple[int, T]]:
         """Yield each unit's index and result as it finishes. The largest, by `sizes` in bytes, start first."""
@@ -38,7 +39,7 @@ class Workers:
         unit = "B" if sizes else "it"
         with tqdm(desc=title, total=sum(weights), unit=unit, unit_scale=bool(sizes), disable=not shown) as bar:
             while queued or self.running:
-                while queued and len(self.running) < _IN_FLIGHT:
+                while queued and len(self.running) < self.in_flight:
                     index = queued.pop()
                     self.running.add(future := self.executor.submit(units[index]))
                     future.add_done_callback(partial(lambda index, done: finished.put((index, done)), index))
@@ -74,16 +75,20 @@ def start_workers(executor: Any, scheduler: Any, threads: int | None, progress: 
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise HfmultiError(f"workers must be a number of threads, at least 1, not {threads!r}.")
     with ExitStack() as stack:
+        in_flight = _IN_FLIGHT
         if scheduler is not None:
             executor = scheduler if hasattr(scheduler, "get_executor") else stack.enter_context(_connect(scheduler))
         if hasattr(executor, "get_executor"):
             executor = executor.get_executor(pure=False)
         elif executor is None:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            executor = stack.enter_context(ThreadPoolExecutor(threads or cores, "hfmulti"))
+            threads = threads or cores or 1
+            executor, in_flight = stack.enter_context(ThreadPoolExecutor(threads, "hfmulti")), 2 * threads
         elif not hasattr(executor, "submit"):
             raise HfmultiError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}.")
-        yield Workers(executor, progress, set())
+        workers = Workers(executor, progress, in_flight)
+        stack.callback(workers.stop)
+        yield workers
 
 
 def _connect(scheduler: Any) -> Any:

@@ -27,7 +27,6 @@ class Store:
         self.folder = folder
         self.manifest = Manifest.decode(manifest, folder / MANIFEST)
         self.digest = digest_of(manifest)
-        leases.hold(Private.of(folder).manifest(self.digest), self)
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
@@ -35,7 +34,12 @@ class Store:
         if not (path / MANIFEST).is_file():
             unfinished = "Its build did not finish: run it again." if Private.of(path).work.exists() else ""
             raise HfmultiError(f"{folder} is not a store: it has no {MANIFEST}. {unfinished or 'Build one first.'}")
-        return cls(path, (path / MANIFEST).read_bytes())
+        return cls(path, (path / MANIFEST).read_bytes()).leased()
+
+    def leased(self) -> Self:
+        """Until this object is collected, builds spare its ids and vocabulary."""
+        leases.hold(Private.of(self.folder).manifest(self.digest), self)
+        return self
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -151,7 +155,8 @@ class Store:
         vars(self).update(state)
         for path in (self.folder / MANIFEST, Private.of(self.folder).manifest(self.digest)):
             if path.is_file() and digest_of(manifest := path.read_bytes()) == self.digest:
-                return Store.__init__(self, self.folder, manifest)
+                Store.__init__(self.leased(), self.folder, manifest)
+                return
         raise _rebuilt(self.folder)
 
 

@@ -12,6 +12,7 @@ A commit goes in this order, so that it can be cut short anywhere:
 import errno
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -75,11 +76,12 @@ class Writer:
         if not self.earlier and (folder / CARD).exists() and BEGIN not in self._card():
             raise self._not_ours(CARD)
 
-    def begin(self, key: str) -> None:
-        """Keep the work of a killed build if it had this key, and else clear it away."""
-        if not _holds(marker := self.private.work / "key", key.encode()):
+    def begin(self, key: str) -> Path:
+        """A folder for unfinished work. That of a killed build is kept if it had this key, and else cleared away."""
+        if not (folder := self.private.work / key).exists():
             self._discard(self.private.work)
-            write(marker, key.encode())
+            folder.mkdir(parents=True)
+        return folder
 
     def check_nothing_is_removed(self, splits: Iterable[tuple[str, str]]) -> None:
         """Given every corpus name and split that is about to be stored."""
@@ -121,12 +123,15 @@ class Writer:
         moved = [shard for shard in manifest.shards if shards.waiting(self.folder, shard).exists()]
         for shard in moved:
             _move(shards.waiting(self.folder, shard), self.folder / shard.path)
+        if lost := [shard.path for shard in manifest.shards if not shards.is_in_place(self.folder, shard)]:
+            self._discard(self.private.work)
+            raise HfmultiError(f"{self.folder / lost[0]} was removed while it was being built. Run the build again.")
         for folder in {(self.folder / shard.path).parent for shard in moved}:
             sync(folder)
         for name in changed:
             _move(self.private.work / "public" / name, self.folder / name)
         sync(self.folder)
-        store = Store(self.folder, content)
+        store = Store(self.folder, content).leased()
         self._sweep(store)
         return store
 
@@ -179,11 +184,9 @@ class Writer:
 
     def _card_was_for(self) -> Manifest | None:
         """After a kill between steps 3 and 4, the card is older than the manifest."""
-        text = self._card()
-        described = [
-            old for old in self._history().values() if old.shards and text.count(".parquet") == len(old.shards)
-        ]
-        return next((old for old in described if all(shard.path in text for shard in old.shards)), self.earlier)
+        named = set(re.findall(r"[0-9a-f]{16}(?=\.parquet)", self._card()))
+        history = self._history().values()
+        return next((old for old in history if {shard.digest[:16] for shard in old.shards} == named), self.earlier)
 
     def _not_ours(self, name: str) -> HfmultiError:
         return HfmultiError(

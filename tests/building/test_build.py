@@ -42,6 +42,12 @@ def test_stock_datasets_reads_and_streams_every_kind_of_corpus(raw, store, tiny_
     assert list(stock(store, "en-de")) == ["train", "validation"]
 
 
+def test_shard_rows_bounds_every_shard(raw, store):
+    expected = rows(build(raw, store), "en-fr")
+    assert [shard.rows for shard in build(raw, store, shard_rows=15).manifest.corpus("en-fr").shards] == [15, 15, 10]
+    assert rows(store, "en-fr") == expected
+
+
 def test_stock_datasets_notices_an_edit(raw, store):
     build(raw, store)
     stock(store, "en-fr")

@@ -6,6 +6,7 @@ from multiprocessing import get_context
 import pytest
 
 from hfmulti import HfmultiError
+from hfmulti.building import training
 from tests.building.helpers import build, contents, sentences, write, write_pair
 
 CLEAN = {"duplicates": True, "validation": 5}
@@ -18,14 +19,21 @@ def many(raw):
     return raw
 
 
-def test_any_number_of_threads_gives_the_same_bytes(many, tmp_path, tiny_units):
-    stores = [contents(build(many, tmp_path / str(count), workers=count, clean=CLEAN).folder) for count in (1, 7)]
+@pytest.mark.parametrize("sample_bytes", [3000, 10**8])
+def test_any_number_of_threads_gives_the_same_bytes(many, tmp_path, tiny_units, monkeypatch, sample_bytes):
+    monkeypatch.setattr(training, "LEAST_QUOTA", 200)
+    stores = [
+        contents(build(many, tmp_path / str(count), workers=count, sample_bytes=sample_bytes, clean=CLEAN).folder)
+        for count in (1, 7)
+    ]
     assert stores[0] == stores[1]
 
 
-def test_processes_give_the_same_bytes(many, tmp_path):
+def test_processes_give_the_same_bytes_from_any_working_folder(many, tmp_path, monkeypatch):
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
-        built = build(many, tmp_path / "processes", executor=executor, clean=CLEAN)
+        executor.submit(os.getpid).result()
+        monkeypatch.chdir(tmp_path)
+        built = build("raw", "processes", executor=executor, clean=CLEAN)
     assert contents(built.folder) == contents(build(many, tmp_path / "threads", clean=CLEAN).folder)
 
 

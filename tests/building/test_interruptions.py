@@ -66,6 +66,17 @@ def test_a_failing_function_reaches_the_user_and_the_next_build_works(raw, store
     assert seen(build(raw, store).folder) == before
 
 
+def test_work_that_a_power_cut_spoilt_is_done_again(raw, store, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(shards, "write_shard", None)
+        with pytest.raises(TypeError):
+            build(raw, store)
+    for chunk in (chunks := list(store.glob(".hfmulti/work/*/corpora/*/*.arrow"))):
+        chunk.write_bytes(chunk.read_bytes().replace(b"a", b"\0"))
+    assert len(chunks) == 3
+    assert contents(build(raw, store).folder) == contents(build(raw, tmp_path / "fresh").folder)
+
+
 def test_two_builds_into_one_store_take_turns(raw, store, tmp_path):
     alone = [seen(build(raw, tmp_path / str(size), vocab_size=size).folder) for size in (300, 320)]
     with ThreadPoolExecutor(4) as pool:
