@@ -10,9 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from hfmulti import checks
+from hfmulti.arrays import to_numpy
 from hfmulti.errors import HfmultiError
 from hfmulti.mixing.patterns import Names, is_pattern, matches, parse
+from hfmulti.mono.sentences import Sentences
+from hfmulti.mono.sources import TASKS, BlockOptions, task_of
 from hfmulti.rows import Chunk, IdColumn, Ragged, Source, StoredRows
+from hfmulti.rows.selection import Ints
 from hfmulti.rows.source import Direction, is_monolingual
 from hfmulti.store import Corpus, Shard, Store
 from hfmulti.store.manifest import SPLITS
@@ -40,6 +44,9 @@ class MappedShard:
 
     def links(self) -> Chunk:
         return Chunk(self.shard.path, self.shard.digest, self.shard.rows, 0, 0, partial(self._ragged, "links"))
+
+    def documents(self) -> Ints:
+        return to_numpy(self.batch.column("document"))
 
     def _ragged(self, name: str) -> Ragged:
         if name not in self.batch.schema.names:
@@ -72,6 +79,17 @@ class Catalog:
             Offer(d.category, d.src, d.tgt, tuple(corpora), any(_as_stored(d, corpus) for corpus in corpora))
             for d, corpora in found.items()
         )
+        derived = {
+            _monolingual(f"{direction.category}_{task}", direction.src): corpora
+            for direction, corpora in found.items()
+            for task in (TASKS if direction.tgt is None and not task_of(direction.category) else ())
+        }
+        # Text stored for a task takes the place of the plain text. Only a name that says the task finds these.
+        self._tasks = Names(
+            Offer(d.category, d.src, d.tgt, tuple(corpora))
+            for d, corpora in (derived | found).items()
+            if task_of(d.category)
+        )
 
     def choose(self, names: Iterable[str], directions: str | Sequence[str], repeats: bool = False) -> list[Offer]:
         """What the names ask for, in their order. `repeats` lets a source be named twice, as keys of weights may."""
@@ -98,17 +116,37 @@ class Catalog:
         unused = (offer for offer in self.offers.directions if offer.as_stored and offer.corpora[0].name not in used)
         return list({offer.corpora[0].name: offer.name for offer in unused}.values())
 
-    def source(self, offer: Offer) -> Source:
+    def sources(self, chosen: Sequence[Offer], blocks: BlockOptions) -> list[Source]:
+        tasks = {task_of(offer.category): offer.name for offer in chosen}
+        if len(tasks) > 1 and (alone := tasks.get("clm") or tasks.get("mlm")):
+            other = next(name for name in tasks.values() if name != alone)
+            raise HfmultiError(f"{alone} and {other} train different kinds of model, so they cannot share a mix.")
+        if not any(tasks) and blocks != BlockOptions():
+            raise HfmultiError("noise, block_size and break_mode need a source such as mono_dae:de; this mix has none.")
+        return [self.source(offer, blocks) for offer in chosen]
+
+    def source(self, offer: Offer, blocks: BlockOptions | None = None) -> Source:
+        if task := task_of(offer.category):
+            rows = TASKS[task](
+                self.sentences(offer), self.store.vocab.for_language(offer.src), blocks or BlockOptions()
+            )
+            return Source(offer.category, offer.src, offer.tgt, rows)
         inputs = self._column(offer, offer.src)
         if is_monolingual(offer.category) or offer.tgt is None:
             return Source(offer.category, offer.src, offer.tgt, StoredRows(inputs, None))
         swapped = any(corpus.languages == (offer.tgt, offer.src) for corpus in offer.corpora)
-        rows = StoredRows(inputs, self._column(offer, offer.tgt), self._column(offer, None), swapped)
-        return Source(offer.category, offer.src, offer.tgt, rows)
+        pairs = StoredRows(inputs, self._column(offer, offer.tgt), self._column(offer, None), swapped)
+        return Source(offer.category, offer.src, offer.tgt, pairs)
+
+    def sentences(self, offer: Offer) -> Sentences:
+        if len(offer.corpora[0].languages) > 1:
+            raise HfmultiError(f"Blocks are cut from monolingual text such as mono:{offer.src}, not from {offer.name}.")
+        documents = [shard.documents for corpus in offer.corpora for shard in self.shards(corpus)]
+        return Sentences(self._column(offer, offer.src), self.store.vocab.eos_id, documents)
 
     def shards(self, corpus: Corpus) -> list[MappedShard]:
         if corpus.name not in self._shards:
-            shards = corpus.splits[self.split].shards  # type: ignore[index]
+            shards = corpus.splits[self.split].shards
             self._shards[corpus.name] = [MappedShard(self.store, shard) for shard in shards]
         return self._shards[corpus.name]
 
@@ -122,14 +160,17 @@ class Catalog:
 
     def _find(self, name: str) -> Sequence[Offer]:
         category, languages = parse(name)
-        offers = self.offers.find(name) or self._monolingual(category, languages)
+        if task_of(category):
+            offers = self._tasks.find(name)
+        else:
+            offers = self.offers.find(name) or self._untranslated(category, languages)
         if languages == "*":
             offers = [offer for offer in offers if offer.as_stored]
         if not offers:
             raise HfmultiError(f"The store has no source {name!r} in {self.split}. {self._why_not(name)}")
         return offers
 
-    def _monolingual(self, category: str, languages: str) -> list[Offer]:
+    def _untranslated(self, category: str, languages: str) -> list[Offer]:
         """`mono:de-en` is German text to be translated into English."""
         return [
             Offer(category, offer.src, languages.removeprefix(f"{offer.src}-"), offer.corpora)
@@ -142,23 +183,36 @@ class Catalog:
         return [offer, *(other for other in others if (other.src, other.tgt) == (offer.tgt, offer.src))]
 
     def _why_not(self, name: str) -> str:
+        category, languages = parse(name)
+        if task_of(category):
+            plain = f"{category.rpartition('_')[0]}:{languages}"
+            return self._other_splits(name) or self._other_splits(plain) or self._tasks.suggest(name)
+        for corpus in self.store.manifest.corpora:
+            if corpus.one_way and matches(name, Direction(corpus.category, *corpus.languages[::-1][:2])):
+                return f"{corpus.name} is marked one-way."
+        return self._other_splits(name) or self.offers.suggest(name)
+
+    def _other_splits(self, name: str) -> str:
         for corpus in self.store.manifest.corpora:
             if any(matches(name, direction) for direction in _directions(corpus)) and self.split not in corpus.splits:
                 return f"{corpus.name} has only {', '.join(corpus.splits)}."
-            if corpus.one_way and matches(name, Direction(corpus.category, *corpus.languages[::-1][:2])):
-                return f"{corpus.name} is marked one-way."
-        return self.offers.suggest(name)
+        return ""
+
+
+def _monolingual(category: str, language: str) -> Direction:
+    """Only denoising has a target."""
+    return Direction(category, language, language if task_of(category) == "dae" else None)
 
 
 def _directions(corpus: Corpus) -> list[Direction]:
     if len(corpus.languages) == 1:
-        return [Direction(corpus.category, corpus.languages[0], None)]
+        return [_monolingual(corpus.category, corpus.languages[0])]
     both = [Direction(corpus.category, src, tgt) for src, tgt in permutations(corpus.languages, 2)]
     return [direction for direction in both if not corpus.one_way or direction.src == corpus.languages[0]]
 
 
 def _as_stored(direction: Direction, corpus: Corpus) -> bool:
-    return direction.tgt is None or corpus.languages.index(direction.src) < corpus.languages.index(direction.tgt)
+    return corpus.languages.index(direction.src) <= corpus.languages.index(direction.tgt or direction.src)
 
 
 def _patterns(directions: str | Sequence[str]) -> list[str]:

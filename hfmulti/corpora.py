@@ -1,18 +1,27 @@
 """The two ways in, `build` and `load`, and the corpora that they return."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from hfmulti.catalog import Catalog
+from hfmulti.errors import HfmultiError
 from hfmulti.mix import Mix
 from hfmulti.mixing import Mixture, Weighting
 from hfmulti.mixing.schedule import read_schedule
 from hfmulti.mixing.weights import Weights
+from hfmulti.mono import Masking, Noise, TokenBlocks
+from hfmulti.mono.sources import BlockOptions
 from hfmulti.store import Store, summary
 from hfmulti.vocab import Vocab
+
+if TYPE_CHECKING:
+    from huggingface_hub import CommitInfo
+
+    from hfmulti.report import Report
 
 
 def build(source: Any, store: str | os.PathLike[str], **options: Any) -> "Corpora":
@@ -22,8 +31,14 @@ def build(source: Any, store: str | os.PathLike[str], **options: Any) -> "Corpor
     return Corpora(build_store(source, store, **options))
 
 
-def load(store: str | os.PathLike[str]) -> "Corpora":
-    """Open a store. Nothing but its manifest is read until a mix needs it."""
+def load(store: str | os.PathLike[str], *, revision: str | None = None, token: str | bool | None = None) -> "Corpora":
+    """Open a store: a folder, or else a Hub id such as "me/corpus". No corpus is fetched until a mix uses it."""
+    if isinstance(store, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", store) and not os.path.lexists(store):
+        from hfmulti.hub import HubStore
+
+        return Corpora(HubStore.fetch(store, revision, token))
+    if revision is not None:
+        raise HfmultiError(f"A revision goes with a Hub id such as 'me/corpus', and {store} is taken for a folder.")
     return Corpora(Store.open(store))
 
 
@@ -59,8 +74,11 @@ class Corpora:
         schedule: Sequence[Mapping[str, Any]] = (),
         epoch_size: int | None = None,
         seed: int = 0,
+        noise: Noise | Masking | Mapping[str, Any] | None = None,
+        block_size: int | None = None,
+        break_mode: str | None = None,
     ) -> Mix:
-        """Choose sources and weigh them. docs/mixing.md explains each option.
+        """Choose sources and weigh them. docs/mixing.md explains each option, and docs/monolingual.md the last three.
 
         Without `sources`, the mix takes those that `weights` or `categories` name, or else every main pair as stored.
         """
@@ -73,11 +91,43 @@ class Corpora:
             chosen = catalog.choose(weighting.weights, directions, repeats=True)
         else:
             chosen = catalog.choose([f"{category}:*" for category in categories or ["main"]], directions)
-        mixture = Mixture(
-            [catalog.source(offer) for offer in chosen], changes, epoch_size, seed, rotation, catalog.split == "train"
-        )
+        found = catalog.sources(chosen, BlockOptions(block_size, break_mode, noise))
+        mixture = Mixture(found, changes, epoch_size, seed, rotation, catalog.split == "train")
+        used = (corpus.splits[catalog.split] for offer in chosen for corpus in offer.corpora)
+        self.store.prefetch(shard for part in used for shard in part.shards)
         stored = [corpus.category for corpus in self.store.manifest.corpora]
         return Mix(mixture, self.vocab, catalog.left_out(chosen), stored)
+
+    def blocks(
+        self,
+        source: str,
+        block_size: int | None = None,
+        break_mode: str = "none",
+        *,
+        split: str = "train",
+        include_targets: bool = False,
+    ) -> TokenBlocks:
+        """One monolingual corpus, such as "mono:de", as blocks of tokens. docs/monolingual.md explains each option."""
+        catalog = Catalog(self.store, split)
+        offer, *others = catalog.choose([source], "stored")
+        if others:
+            raise HfmultiError(f"Blocks come from one corpus, and {source!r} names {len(others) + 1}. Use a mix.")
+        options = {"include_targets": include_targets, "pad": self.vocab.pad_id, "eos": self.vocab.eos_id}
+        blocks = TokenBlocks(catalog.sentences(offer), block_size, break_mode, **options)  # type: ignore[arg-type]
+        self.store.prefetch(offer.corpora[0].splits[catalog.split].shards)
+        return blocks
+
+    def inspect(self, sources: str | Sequence[str] | None = None, **options: Any) -> "Report":
+        """Measure every corpus, weigh the mix that these arguments give, and say what is likely wrong."""
+        from hfmulti.report import inspect
+
+        return inspect(self, sources, **options)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> "CommitInfo":
+        """Publish the store in one commit, privately unless `private=False`. docs/hub.md lists the options."""
+        from hfmulti.hub import push
+
+        return push(self.store, repo_id, **options)
 
     def __repr__(self) -> str:
         return repr(summary(self.store.manifest))

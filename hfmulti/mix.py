@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from hfmulti import checks
+from hfmulti.errors import HfmultiError
 from hfmulti.mixing import Mixture, Sampler
 from hfmulti.mixing.plan import MixPlan
 from hfmulti.mixing.tables import epoch_tables
+from hfmulti.mono.sources import task_of
 from hfmulti.rows.source import MAIN
 from hfmulti.vocab import Vocab
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     import datasets
 
     from hfmulti.batching import Batches
-    from hfmulti.collation import LayoutChoice
+    from hfmulti.collation import Collator, LayoutChoice
 
 
 class Mix:
@@ -47,13 +49,15 @@ class Mix:
         """Padded tensors for `model(**batch)`. `options` are the fields of `BatchOptions`; see docs/batches.md."""
         from hfmulti.batching import Batches, BatchOptions
 
-        self._check(options.get("layout"))
-        batches = Batches(self.mixture, self.vocab, BatchOptions.given({"max_tokens": max_tokens, **options}))
+        collator, options["layout"] = self._collation(options.get("layout"))
+        batches = Batches(self.mixture, self.vocab, BatchOptions.given({"max_tokens": max_tokens, **options}), collator)
         batches.report_left_out()
         return batches
 
     def tables(self, epoch: int = 0, text: bool = True) -> Iterator[pa.Table]:
         """An epoch's rows in the order drawn, a window at a time, with bare ids."""
+        if task_of(self.mixture.sources[0].category) == "mlm":
+            raise HfmultiError("Masked rows come only in batches. For a dataset, use corpora.blocks(...).to_dataset().")
         return epoch_tables(self._sampler, checks.whole_number("epoch", epoch, minimum=0), text)
 
     def to_dataset(self, epoch: int = 0, *, layout: "LayoutChoice" = None, text: bool = True) -> "datasets.Dataset":
@@ -63,8 +67,7 @@ class Mix:
         """
         from hfmulti.collation.dataset import laid_out_dataset
 
-        self._check(layout)
-        return laid_out_dataset(self.tables(epoch, text), self.vocab, layout, self.mixture.sources)
+        return laid_out_dataset(self.tables(epoch, text), self.vocab, self._collation(layout)[1], self.mixture.sources)
 
     def __repr__(self) -> str:
         return repr(self.plan())
@@ -72,7 +75,9 @@ class Mix:
     def _repr_html_(self) -> str:
         return self.plan()._repr_html_()
 
-    def _check(self, layout: "LayoutChoice") -> None:
-        """A misspelt category would get the default layout in silence."""
-        for category in layout if isinstance(layout, Mapping) else ():
+    def _collation(self, layout: "LayoutChoice") -> "tuple[type[Collator], LayoutChoice]":
+        from hfmulti.collation.language_models import collation_for
+
+        for category in layout if isinstance(layout, Mapping) else ():  # or a misspelt one would get the default
             checks.one_of("The category of a layout", category, self._categories)
+        return collation_for(self.mixture.sources[0].category, layout, self.vocab)

@@ -38,14 +38,17 @@ class Batches(IterableDataset[Batch]):
     def __init__(
         self, mixture: Mixture, vocab: Vocab, options: BatchOptions, collator: type[Collator] = Collator
     ) -> None:
-        self.mixture, self.vocab, self.options = mixture, vocab, options
+        self.vocab, self.options = vocab, options
         rows = [source.rows for source in mixture.sources]
         if options.labels and len({each.labelled for each in rows}) > 1:
             alone = next(source.name for source in mixture.sources if not source.rows.labelled)
             raise HfmultiError(f"{alone} has no labels, unlike other sources. Leave it out, or pass labels=False.")
         framing = Framing(vocab, options.layout, mixture.sources, options.labels and rows[0].labelled)
         self.collator = collator(framing, options, [each.links_swapped for each in rows])
-        self.planner = Planner(mixture, framing, options)
+        tagged = zip(mixture.sources, framing.added.tolist(), strict=True)
+        fitted = [replace(source, rows=source.rows.within(options.limits, tags)) for source, tags in tagged]
+        self.mixture = replace(mixture, sources=fitted)
+        self.planner = Planner(self.mixture, framing, options)
         self._place = Place()
         self._inherited: ranks.Placement | None = None
         self._log = WorkerLog()
@@ -208,6 +211,7 @@ class Batches(IterableDataset[Batch]):
         long = {
             "the list of sources": [source.name for source in sources],
             "the store's data": [self.vocab.fingerprint, *(source.rows.identity for source in sources)],
+            "the noise or the blocks": [source.rows.options for source in sources],
             "the weighting (weights, temperature or schedule)": [
                 (stage.start, [f"{float(share):.9g}" for share in stage.shares]) for stage in sampler.stages
             ],

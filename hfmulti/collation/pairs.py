@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
+from xxhash import xxh3_64_intdigest
 
 from hfmulti import checks
-from hfmulti.arrays import list_buffers, offsets_of
+from hfmulti.arrays import list_buffers
 from hfmulti.collation.collator import Batch, Collator, Shape
 from hfmulti.collation.framing import Framing
 from hfmulti.collation.layouts import Layout, layout_for
+from hfmulti.collation.plain_rows import Row, Side, Way, direction_of, flattened, is_text_alone, links_of, side_of
 from hfmulti.errors import HfmultiError
+from hfmulti.mono import Noise
+from hfmulti.mono.sources import task_of
+from hfmulti.rows.keyed import key_of
 from hfmulti.rows.selection import (
     INPUT,
     LABEL,
@@ -24,15 +28,13 @@ from hfmulti.rows.selection import (
     SOURCE,
     Ints,
     Selection,
+    gather,
     lengths_of,
     new_selection,
     spans_of,
 )
 from hfmulti.rows.source import MAIN, Direction
 from hfmulti.vocab import Vocab
-
-Row: TypeAlias = Mapping[str, Any]
-Side: TypeAlias = str | Sequence[int] | None
 
 
 class LanguagePairCollator:
@@ -46,7 +48,7 @@ class LanguagePairCollator:
 
     Its direction is its `src_lang` and `tgt_lang`, else `src` and `tgt`, else its two languages in their order. Rows
     with a source alone give a batch without labels. Text over a maximum length is cut, and its tags are kept.
-    `options` are the fields of `Shape`.
+    With `noise`, monolingual rows and token blocks are denoising rows. `options` are the fields of `Shape`.
     """
 
     def __init__(
@@ -57,6 +59,8 @@ class LanguagePairCollator:
         *,
         max_source_length: int | None = None,
         max_target_length: int | None = None,
+        noise: Noise | Mapping[str, Any] | bool = False,
+        seed: int = 0,
         **options: Any,
     ) -> None:
         self.vocab, self.src, self.tgt, self.shape = vocab, src, tgt, Shape.given(options)
@@ -64,50 +68,77 @@ class LanguagePairCollator:
             checks.optional_whole_number("max_source_length", max_source_length),
             checks.optional_whole_number("max_target_length", max_target_length),
         ]
+        self.noise = None if noise is False or noise is None else Noise.given(noise)
+        self.seed, self.epoch = checks.whole_number("seed", seed, minimum=0), 0
         if self.shape.with_indices:
             raise HfmultiError("with_indices needs a mix: a collator cannot know where its rows came from.")
-        self._numbers: dict[tuple[str, str, str | None], int] = {}  # every direction met so far
+        self._numbers: dict[Way, int] = {}  # every direction met so far
         self._collators: dict[bool, Collator] = {}
 
     def __call__(self, rows: Sequence[Row]) -> Batch:
         if not rows:
             raise HfmultiError("A batch needs at least one row.")
+        if self.noise:
+            rows = list(map(self._marked, rows))
         if "input_ids" in rows[0]:
             return self._laid_out(rows)
-        directions = [self._direction(row) for row in rows]
+        directions = [direction_of(row, self.src, self.tgt) for row in rows]
         selection = new_selection(len(rows), self.shape.with_alignments)
         selection[:, SOURCE], selection[:, ROW] = self._number(directions), np.arange(len(rows))
-        inputs = [_side(row, "src", direction[1]) for row, direction in zip(rows, directions, strict=True)]
-        labels = [_side(row, "tgt", direction[2]) for row, direction in zip(rows, directions, strict=True)]
+        inputs = [side_of(row, "src", direction[1]) for row, direction in zip(rows, directions, strict=True)]
+        labels = [side_of(row, "tgt", direction[2]) for row, direction in zip(rows, directions, strict=True)]
         labelled = any(label is not None for label in labels)
         memory = [self._place(selection, INPUT, inputs, [direction[1] for direction in directions])]
         if labelled:
             memory.append(self._place(selection, LABEL, labels, [direction[2] for direction in directions]))
         if self.shape.with_alignments:
-            links = [_links(row, direction[1]) for row, direction in zip(rows, directions, strict=True)]
+            links = [links_of(row, direction[1]) for row, direction in zip(rows, directions, strict=True)]
             memory.append(self._place(selection, LINKS, links))
         collator = self._collator(labelled)
         if any(self.limits):
             lengths = lengths_of(selection)
             np.minimum(lengths, collator.framing.room(self.limits)[selection[:, SOURCE]], out=lengths)
+        if self.noise and labelled:
+            memory.append(self._add_noise(self.noise, selection, directions, collator.framing.room(self.limits)))
         return collator(selection)
 
-    def _direction(self, row: Row) -> tuple[str, str, str | None]:
-        src, tgt = row.get("src_lang") or self.src, row.get("tgt_lang") or self.tgt
-        if src is None or tgt is None:
-            sides = row.get("translation") or row.get("ids")
-            present = [code for code, side in sides.items() if side is not None] if isinstance(sides, Mapping) else []
-            others = [code for code in present if code not in (src, tgt)]
-            if len(others) > (src is None) + (tgt is None) or (src is None and not others):
-                raise HfmultiError(
-                    f"The direction of a row with {', '.join(present or row) or 'no columns'} is not clear: "
-                    "give src= and tgt=. Trainer drops a row's own columns unless remove_unused_columns=False."
-                )
-            src = src or others.pop(0)
-            tgt = tgt or next(iter(others), None)
-        return row.get("category", MAIN), src, tgt
+    def set_epoch(self, epoch: int) -> None:
+        """Gives new noise to batches that hold the same rows in each epoch."""
+        self.epoch = checks.whole_number("epoch", epoch, minimum=0)
 
-    def _number(self, directions: list[tuple[str, str, str | None]]) -> list[int]:
+    def _marked(self, row: Any) -> Row:
+        """With noise, a block or a monolingual row becomes a pair of itself and itself."""
+        if not isinstance(row, Mapping):
+            row = {"ids": row}
+        elif "input_ids" in row:
+            if "labels" in row or "source" in row:  # a mix has laid it out
+                return row
+            row = {"ids": row["input_ids"], "src_lang": row.get("src_lang")}
+        if not is_text_alone(row):
+            return row
+        language = direction_of(row, self.src, self.tgt)[1]
+        category, text = row.get("category") or MAIN, side_of(row, "src", language)
+        if text is not None and not isinstance(text, str) and len(text) and text[-1] == self.vocab.eos_id:
+            text = text[:-1]  # the layout ends the last sentence
+        category = category if task_of(category) == "dae" else "mono_dae"
+        return {"category": category, "src_lang": language, "tgt_lang": language, "src_ids": text, "tgt_ids": text}
+
+    def _add_noise(self, noise: Noise, selection: Selection, directions: Sequence[Way], room: Ints) -> object:
+        """A collator knows neither a row's index nor its pass. The batch's text stands for both."""
+        groups: dict[str, list[int]] = {}
+        for line, (category, src, tgt) in enumerate(directions):
+            if task_of(category) == "dae" and src == tgt:
+                groups.setdefault(src, []).append(line)
+        memory, text = [], xxh3_64_intdigest(gather(selection, LABEL)[0].tobytes())
+        for language, lines in groups.items():
+            part, vocab = selection[lines], self.vocab.for_language(language)
+            noise.check(vocab)
+            part[:, INPUT + LENGTH] = np.minimum(noise.longest(part[:, LABEL + LENGTH]), room[part[:, SOURCE], 0])
+            memory.append(noise.fill(part, vocab, key_of(self.seed, self.epoch, language, text)))
+            selection[lines] = part
+        return memory
+
+    def _number(self, directions: list[Way]) -> list[int]:
         for direction in set(directions) - self._numbers.keys():
             Framing(self.vocab, self.shape.layout, [Direction(*direction)], False)  # a bad one is not kept
             self._numbers[direction] = len(self._numbers)
@@ -136,7 +167,7 @@ class LanguagePairCollator:
         for language, lines in (groups or {None: list(range(len(sides)))}).items():
             own = [sides[line] for line in lines]
             if language is None:
-                values, offsets = _flattened(own)
+                values, offsets = flattened(own)
             else:
                 values, offsets = list_buffers(self.vocab.encode(pa.array(own, pa.string()), language=language))
             selection[lines, span : span + 2] = spans_of(values, offsets)
@@ -178,27 +209,3 @@ class LanguagePairCollator:
             if layout.labels.split()[-1] == layout.start:
                 return labels[np.arange(len(rows)), firsts + lengths - 1]
         raise HfmultiError("This layout needs each row's languages. In Trainer, set remove_unused_columns=False.")
-
-
-def _side(row: Row, role: str, language: str | None) -> Side:
-    for column in (f"{role}_ids", "ids", f"{role}_text", "translation", "text"):
-        if (side := row.get(column)) is not None:
-            if isinstance(side, dict):
-                return side.get(language)
-            if role == "src" or column not in ("ids", "text"):  # monolingual rows are a source alone
-                return side  # type: ignore[no-any-return]
-    return None
-
-
-def _links(row: Row, src: str) -> Sequence[int]:
-    """A store's links are in the order of its languages."""
-    links = np.asarray(row["links"] if row.get("links") is not None else [], np.int64).reshape(-1, 2)
-    swapped = next(iter(row.get("ids") or [src])) != src
-    return (links[:, ::-1] if swapped else links).ravel().tolist()
-
-
-def _flattened(rows: Sequence[Any]) -> tuple[Ints, Ints]:
-    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    if isinstance(rows[0], list | tuple):
-        return np.fromiter(chain.from_iterable(rows), np.int64, offsets[-1]), offsets
-    return np.concatenate(rows).astype(np.int64, copy=False).reshape(offsets[-1]), offsets

@@ -1,6 +1,7 @@
 """A source: rows in one direction, under a name."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,15 @@ class Rows(ABC):
     @abstractmethod
     def identity(self) -> object:
         """A JSON-safe value that changes when the rows do."""
+
+    @property
+    def options(self) -> object:
+        """Like `identity`, for the choices that shape computed rows."""
+        return None
+
+    def within(self, limits: Sequence[int | None], tags: Sequence[int]) -> "Rows":
+        """Rows that can be cut to any size are made to fit each side's limit, with this many tags."""
+        return self
 
     @abstractmethod
     def unfit(self, input_limit: int | None, label_limit: int | None) -> Ints:

@@ -1,0 +1,188 @@
+"""Blocks as the rows of a source. The end of a category's name says what is to be learnt from them."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hfmulti import checks
+from hfmulti.errors import HfmultiError
+from hfmulti.mono.blocks import DEFAULT_BLOCK_SIZE, TokenBlocks
+from hfmulti.mono.corruption import row_keys
+from hfmulti.mono.noise import Masking, Noise
+from hfmulti.mono.sentences import Sentences
+from hfmulti.rows import Rows
+from hfmulti.rows.selection import INPUT, LABEL, LENGTH, ROW, Ints, Selection, spans_of
+from hfmulti.rows.source import is_monolingual
+from hfmulti.vocab import Vocab
+
+_ANY_LENGTH = 2**60
+
+
+@dataclass(frozen=True)
+class BlockOptions:
+    """The keywords of `Corpora.mix` that concern monolingual sources. None is each kind's own default."""
+
+    block_size: int | None = None
+    break_mode: str | None = None
+    noise: Any = None
+
+
+class BlockRows(Rows):
+    """`block_size` bounds a whole row here, so blocks are smaller by what tags and noise add, and follow the limits."""
+
+    computed = True
+    break_mode = "none"
+    usual_tags: ClassVar[tuple[int, int]]  # of the default layout, so that its blocks are not indexed twice
+    noise: Any = None
+
+    def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
+        self.sentences, self.vocab = sentences, vocab
+        self.block_size = checks.optional_whole_number("block_size", options.block_size) or DEFAULT_BLOCK_SIZE
+        self.break_mode = self.break_mode if options.break_mode is None else options.break_mode
+        self.blocks = self._blocks((None, None), self.usual_tags)
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def tokens(self) -> int:
+        return self.sentences.tokens
+
+    @property
+    def identity(self) -> object:
+        return [chunk.digest for chunk in self.sentences.ids.chunks]
+
+    @property
+    def options(self) -> object:
+        return [self.block_size, self.break_mode, self.noise and asdict(self.noise)]
+
+    def within(self, limits: Sequence[int | None], tags: Sequence[int]) -> Self:
+        fitted, blocks = copy(self), self._blocks(limits, tags)
+        if blocks.block_size != self.blocks.block_size:
+            fitted.blocks = blocks
+        return fitted
+
+    def unfit(self, input_limit: int | None, label_limit: int | None) -> Ints:
+        if input_limit is None and label_limit is None:
+            return np.empty(0, np.int64)
+        rooms = [_ANY_LENGTH if limit is None else min(limit, _ANY_LENGTH) for limit in (input_limit, label_limit)]
+        return self.blocks.longer_than(self._largest(*rooms))
+
+    @abstractmethod
+    def _largest(self, input_room: int, label_room: int) -> int:
+        """The size of the largest block whose row, without tags, fits."""
+
+    def _sizes(self, selection: Selection) -> Ints:
+        slices = self.blocks.slices(selection[:, ROW])
+        return slices[:, 1] - slices[:, 0]
+
+    def _blocks(self, limits: Sequence[int | None], tags: Sequence[int]) -> TokenBlocks:
+        longest = [min(self.block_size, limit or _ANY_LENGTH, _ANY_LENGTH) for limit in limits]
+        if (size := self._largest(longest[0] - tags[0], longest[1] - tags[1])) < 1:
+            raise HfmultiError(f"Rows of {min(longest)} tokens leave no room for text. Raise block_size or the limits.")
+        return TokenBlocks(self.sentences, size, self.break_mode, eos=self.sentences.ending or 0)
+
+
+class DenoisingRows(BlockRows):
+    """The label is a block without its last `</s>`, which the layout supplies, and the input is that, noised."""
+
+    break_mode = "complete_doc"
+    usual_tags = (2, 2)
+    noise: Noise
+
+    def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
+        self.noise = Noise.given(options.noise)
+        self.noise.check(vocab)
+        if options.break_mode == "none":
+            raise HfmultiError("Denoising takes whole sentences: break_mode must be complete_doc, complete or eos.")
+        super().__init__(sentences, vocab, options)
+
+    @property
+    def tokens(self) -> int:
+        labels = self.sentences.tokens - len(self)
+        return labels + (int(self.noise.longest(self.blocks.sizes - 1).sum()) if self.noise.grows else labels)
+
+    def locate(self, selection: Selection) -> None:
+        selection[:, LABEL + LENGTH] = lengths = self._sizes(selection) - 1
+        selection[:, INPUT + LENGTH] = self.noise.longest(lengths)
+
+    def compute(self, selection: Selection, key: int) -> object:
+        values, offsets = self.blocks.gather(selection[:, ROW])
+        spans, allowed = spans_of(values, offsets), selection[:, LABEL + LENGTH].copy()
+        # A truncated label's input is made from what is left of it. No label at all is allowed for generation.
+        spans[:, LENGTH] = np.where(allowed > 0, allowed, spans[:, LENGTH] - 1)
+        selection[:, LABEL : LABEL + 2] = spans
+        noised = self.noise.fill(selection, self.vocab, key)
+        selection[:, LABEL + LENGTH] = allowed
+        return values, noised
+
+    def _largest(self, input_room: int, label_room: int) -> int:
+        return min(self.noise.fitting(input_room), label_room) + 1
+
+
+class CausalRows(BlockRows):
+    """A block after the token that comes before it, so that a model which shifts its labels predicts all of it."""
+
+    labelled = False
+    usual_tags = (0, 0)
+
+    def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
+        if options.noise is not None:
+            raise HfmultiError("A causal language model's rows are never noised. Leave out noise=.")
+        super().__init__(sentences, vocab, options)
+
+    @property
+    def tokens(self) -> int:
+        return self.sentences.tokens + len(self)
+
+    def locate(self, selection: Selection) -> None:
+        selection[:, INPUT + LENGTH] = self._sizes(selection) + 1
+
+    def compute(self, selection: Selection, key: int) -> object:
+        values, offsets = self.blocks.gather(selection[:, ROW], history=1)
+        selection[:, INPUT] = spans_of(values, offsets)[:, 0]
+        return values
+
+    def _largest(self, input_room: int, label_room: int) -> int:
+        return input_room - 1
+
+
+class MaskedRows(BlockRows):
+    """A masked block. LABEL runs beside it, token for token, and takes no room of its own in a batch."""
+
+    labelled = False
+    usual_tags = (1, 0)
+    noise: Masking
+
+    def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
+        self.noise = Masking.given(options.noise)
+        self.noise.check(vocab)
+        super().__init__(sentences, vocab, options)
+
+    def locate(self, selection: Selection) -> None:
+        selection[:, INPUT + LENGTH] = self._sizes(selection)
+
+    def compute(self, selection: Selection, key: int) -> object:
+        slices = self.blocks.slices(selection[:, ROW])
+        slices[:, 1] = slices[:, 0] + selection[:, INPUT + LENGTH]  # truncation comes before masking
+        values, offsets = self.sentences.gather(slices)
+        labels = self.noise.hide(values, offsets, row_keys(selection, key), self.vocab)
+        selection[:, INPUT : INPUT + 2] = spans_of(values, offsets)
+        selection[:, LABEL : LABEL + 2] = spans_of(labels, offsets)
+        return values, labels
+
+    def _largest(self, input_room: int, label_room: int) -> int:
+        return input_room
+
+
+TASKS: dict[str, type[BlockRows]] = {"dae": DenoisingRows, "clm": CausalRows, "mlm": MaskedRows}
+
+
+def task_of(category: str) -> str | None:
+    """`mono_dae` and `mono_news_dae` are "dae"; `mono` and `mono_news` are text alone."""
+    task = category.rpartition("_")[2]
+    return task if is_monolingual(category) and task in TASKS else None
