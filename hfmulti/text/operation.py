@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from hfmulti.arrays import INT32_MAX, Column, list_array, list_items, valid_rows, whole
+from hfmulti.arrays import INT32_MAX, Column, list_array, list_items, string_array, string_buffers, valid_rows, whole
 from hfmulti.errors import HfmultiError
 
 BLOCK_BYTES = 1 << 20  # columns are worked through in blocks, which bounds scratch space and keeps it in cache
@@ -141,6 +141,8 @@ def strings(block: pa.Array) -> pa.Array:
     """The block as `string`, if it is text."""
     if block.type not in (pa.string(), pa.large_string(), pa.null()):
         raise BadRow(0, f"expected a string, not {block.type}")
+    if block.type == pa.large_string():  # Arrow will not cast a slice that lies past the first 2 GiB
+        return string_array(*string_buffers(block), valid_rows(block))
     return block.cast(pa.string())
 
 

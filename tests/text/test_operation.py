@@ -141,6 +141,13 @@ def test_a_bad_row_is_named_by_its_index_in_the_whole_column(monkeypatch):
             text.CaseFold()(["a", "b", bad, "c"])
 
 
+def test_rows_past_the_first_two_gibibytes_of_a_column_are_read():
+    data = np.zeros(2**31 + 3, np.uint8)  # pages that are never touched take no memory
+    data[-3:] = list(b"a b")
+    column = arrays.string_array(data, np.array([0, 2**31, len(data)]))
+    assert text.WhitespaceTokenizer()(column[1:]).to_pylist() == [["a", "b"]]
+
+
 def test_kernels_stay_within_their_buffers_on_broken_utf8():
     data = np.random.default_rng(1).integers(0, 256, 20_000, np.uint8)
     column = arrays.string_array(data, np.arange(0, len(data) + 1, 5))
