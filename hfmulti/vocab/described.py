@@ -22,6 +22,18 @@ class Described(ABC):
         family = f", {self.family}" if self.family else ""
         return f"<Vocab of {len(self):,} ids and {len(self.languages)} languages{family}>"
 
+    def _repr_html_(self) -> str:
+        from hfmulti.display import Table
+
+        info, settings = self.info, self.info.settings
+        rows = [(role, "", str(number)) for role, number in info.special_ids.items()]
+        for kind, tokens in settings.tokens.items():
+            suffix = "" if kind == MAIN else f" ({kind})"
+            rows += [(code + suffix, token, str(info.token_ids.get(token, "varies"))) for code, token in tokens.items()]
+        notes = [f"Text steps for {', '.join(settings.steps)}."] * bool(settings.steps)
+        notes += ["Each language has its own vocabulary."] * bool(info.parts)
+        return Table(repr(self).strip("<>"), ["For", "Token", "Id"], rows, notes)._repr_html_()
+
     @property
     def pad_id(self) -> int | None:
         return self.info.special_ids.get("pad")

@@ -75,12 +75,14 @@ class Encoder:
     def __call__(self, texts: pa.Array) -> Ragged:
         data, offsets = string_buffers(texts)
         texts = string_array(data, offsets)  # null rows are empty
-        size = np.clip(len(data) // (4 * pa.cpu_count()), SMALLEST_TASK, LARGEST_TASK)
+        # A caller on another thread has spread its work over the cores already.
+        threads = pa.cpu_count() if threading.current_thread() is threading.main_thread() else 1
+        size = np.clip(len(data) // (4 * threads), SMALLEST_TASK, LARGEST_TASK) if threads > 1 else LARGEST_TASK
         cuts = np.unique(np.searchsorted(offsets[:-1], np.arange(size, len(data), size)))
         tasks = [texts[start:stop] for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
-        if len(tasks) == 1:
-            return self._encode(texts)
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        if threads == 1 or len(tasks) == 1:
+            return Ragged.joined(list(map(self._encode, tasks)))
+        with ThreadPoolExecutor(threads) as pool:
             return Ragged.joined(list(pool.map(self._encode, tasks)))
 
     def _encode(self, texts: pa.Array) -> Ragged:

@@ -47,8 +47,8 @@ def _pattern(style: str, code: str) -> str:
 def fitting(code: str, known: Iterable[str]) -> list[str]:
     """The codes that name the same language, in the same script if `code` implies one."""
     known = list(known)
-    if code in known:
-        return [code]
+    if code in known or not known:
+        return [code] if known else []
     wanted = _language(code)
     if wanted is None:
         return []
@@ -119,12 +119,13 @@ class LanguageTokens:
             dict(new_languages) if isinstance(new_languages, Mapping) else dict.fromkeys(new_languages or ())
         )
         _codes([*new, *renamed.values(), *filter(None, new.values())])
-        order = [*order, *(code for code in new if code not in order and code not in renamed.values())]
+        meant = {name for code in order for name in fitting(renamed.get(code, code), new)}
+        order = [*order, *(code for code in new if code not in meant)]
         self._find_own_tokens([renamed.get(code, code) for code in order])
         # T5 is told the languages in plain text, and a bilingual Marian not at all.
         untagged = family in ("t5", "marian") and not (self.own or self.asked_style or self.tokens or new)
         names = {} if untagged else {code: self._name(code, renamed, new) for code in order}
-        for kind in kinds if MAIN in kinds else (MAIN, *kinds):
+        for kind in kinds:
             for code, name in names.items():
                 if name is not None and code not in self.tokens.get(kind, ()):
                     self._give(code, kind, name, new.get(name), shared=code in renamed)

@@ -38,7 +38,10 @@ def _with_byte_fallback(model: Document, form: str, *splitters: Document) -> Tok
 
 def bpe_tokenizer(alphabet: Sequence[str], merges: Sequence[tuple[str, str]], form: str) -> TokenizerJson:
     vocab = _numbered([*BYTES, *alphabet, *map("".join, merges)])
-    return _with_byte_fallback({"type": "BPE", "unk_token": "<unk>", "vocab": vocab, "merges": merges}, form)
+    # Defaults are spelt out as `tokenizers` writes them, so that saving through `transformers` keeps the fingerprint.
+    defaults = dict.fromkeys(("dropout", "continuing_subword_prefix", "end_of_word_suffix"))
+    model = {"type": "BPE", "unk_token": "<unk>", "fuse_unk": False, "ignore_merges": False, **defaults}
+    return _with_byte_fallback(model | {"vocab": vocab, "merges": merges}, form)
 
 
 def unigram_tokenizer(pieces: Sequence[tuple[str, float]], form: str) -> TokenizerJson:

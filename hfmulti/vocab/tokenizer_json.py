@@ -52,9 +52,9 @@ def parse(content: bytes) -> Document:
 
 class TokenizerJson(Definition):
     def __init__(self, document: Document, config: dict[str, Any] | None = None) -> None:
-        self.document = {**document, "truncation": None, "padding": None}
+        self.document = dict(sorted({**document, "added_tokens": [], "truncation": None, "padding": None}.items()))
         self.added: dict[str, Document] = {token["content"]: token for token in document.get("added_tokens") or ()}
-        self.model: Document = document["model"]
+        self.model: Document = dict(sorted(document["model"].items()))  # in one order, as the digest depends on it
         vocab = self.model["vocab"]
         ids = dict(vocab) if isinstance(vocab, dict) else {piece: n for n, (piece, _) in enumerate(vocab)}
         ids |= {content: token["id"] for content, token in self.added.items()}
@@ -63,7 +63,7 @@ class TokenizerJson(Definition):
     @classmethod
     def assemble(cls, model: Document, specials: Sequence[str], **pipeline: Document | None) -> Self:
         """A tokenizer around this model. Stock `transformers` will end each sentence with `</s>`."""
-        made = cls({"version": "1.0", **pipeline, "model": model})
+        made = cls({"version": "1.0", "post_processor": None, **pipeline, "model": model})
         made.controls.update(specials)
         for token in specials:
             made.record(token, control=True)
@@ -149,7 +149,7 @@ class TokenizerJson(Definition):
         unknown = self.ids.get(self.roles().get("unk", ""))
         hidden = [] if self.is_word_list else sorted(self._controls_in_model())
         deciding = [content.get("normalizer"), content.get("pre_tokenizer"), model, ordinary, unknown, hidden]
-        return xxhash.xxh3_128_hexdigest(msgspec.json.encode(deciding))
+        return xxhash.xxh3_128_hexdigest(msgspec.json.encode(deciding, order="deterministic"))
 
     def _controls_in_model(self) -> set[str]:
         return {token for token in self.controls if self.ids[token] < len(self.model["vocab"])}

@@ -151,7 +151,7 @@ def _unigram_pieces(words: Words, room: int, options: VocabOptions) -> list[tupl
         if text and count >= options.min_frequency
     )
     if not entries:
-        raise HfmultiError(f"No word occurs min_frequency={options.min_frequency} times.")
+        return [(SPACE, 0.0)]
     totals = np.bincount(*_characters(entries))
     kept = _alphabet(totals, options.character_coverage, room // 2)
     blank_rest = dict.fromkeys({*np.flatnonzero(totals).tolist()} - {*kept}, " ")

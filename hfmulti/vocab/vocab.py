@@ -21,7 +21,7 @@ from hfmulti.vocab import loading, wordlists
 from hfmulti.vocab.columns import id_rows, text_column, words_of_tokens
 from hfmulti.vocab.definition import CONFIG, ROLE_NAMES, SPACE, Definition
 from hfmulti.vocab.described import Described
-from hfmulti.vocab.info import Settings, VocabInfo
+from hfmulti.vocab.info import MAIN, Settings, VocabInfo
 from hfmulti.vocab.languages import LanguageTokens, in_order
 from hfmulti.vocab.options import VocabOptions
 
@@ -104,8 +104,13 @@ class Vocab(Described):
         languages: Any = None,
         new_languages: Any = None,
         mask: bool | None = None,
+        plain: bool = True,
     ) -> "Vocab":
-        """With a token for each language, then their variants kind by kind, then `<mask>`."""
+        """With a token for each language, then their variants kind by kind, then `<mask>`.
+
+        The plain tokens are the kind "main". Unless `kinds` places them they come first, or without `plain` not at all.
+        """
+        kinds = [MAIN, *kinds] if plain and MAIN not in kinds else kinds
         definition = self._definition.copy()
         needed = ("pad", "eos", "unk") if definition.is_word_list else ("pad", "eos")
         for role in (role for role in needed if role not in definition.roles()):
