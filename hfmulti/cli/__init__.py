@@ -2,13 +2,22 @@
 
 import click
 
-from hfmulti.cli import building
+from hfmulti.cli import building, export, hub, inspecting
 from hfmulti.cli.messages import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[building.build, building.init, building.dropped],
+    commands=[
+        building.build,
+        building.init,
+        building.dropped,
+        inspecting.inspect,
+        inspecting.batches,
+        export.export,
+        hub.push,
+        hub.verify,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="hfmulti")

@@ -1,0 +1,122 @@
+"""A mix as plain text, a row to a line, for other toolkits."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hfmulti import checks
+from hfmulti.arrays import from_numpy, list_array, list_buffers, string_buffers
+from hfmulti.display import visible
+from hfmulti.errors import HfmultiError
+from hfmulti.mix import Mix
+from hfmulti.store.layout import atomically
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass
+class Export:
+    mix: Mix
+    tag: str | None = None
+    pieces: bool = False
+    epochs: int = 1  # 0 never ends
+
+    def __post_init__(self) -> None:
+        sources = self.mix.mixture.sources
+        if len({source.rows.labelled for source in sources}) > 1:
+            alone = next(source.name for source in sources if not source.rows.labelled)
+            raise HfmultiError(f"{alone} has no target, unlike other sources. Export it by itself.")
+        self.sides = ("src", "tgt") if sources[0].rows.labelled else ("src",)
+        fields = [{"src": each.src, "tgt": each.tgt or each.src, "category": each.category} for each in sources]
+        self._tags = pa.array([_filled(self.tag or "", each) for each in fields], pa.large_string())
+        self._tokens: dict[str, pa.Array] = {}
+        self._blanked = False
+        if self.tag is None and len({(each.src, each.tgt) for each in sources}) > len({each.src for each in sources}):
+            warnings.warn("Nothing tells the rows' target languages apart. Add --tag '>>{tgt}<<'.", stacklevel=1)
+
+    def to_files(self, output: Path, moses: bool, overwrite: bool) -> None:
+        """A file appears once it is whole. A named pipe is written to as it is."""
+        paths = [output.with_name(f"{output.name}.{suffix}") for suffix in self._suffixes()] if moses else [output]
+        for path in paths:
+            if path.is_file() and not overwrite:
+                raise HfmultiError(f"{path} exists. Choose another name, or pass overwrite=True.")
+        with ExitStack() as stack:
+            places = [
+                p if p.exists() and not p.is_file() else stack.enter_context(atomically(p.resolve())) for p in paths
+            ]
+            self.to_streams([stack.enter_context(place.open("wb")) for place in places])
+
+    def to_streams(self, streams: Sequence[BinaryIO]) -> None:
+        """One stream takes the sides with a tab between them; two take a side each."""
+        breaks = "[\n\r\t]" if len(streams) < len(self.sides) else "[\n\r]"
+        for epoch in range(self.epochs) if self.epochs else itertools.count():
+            for window in self.mix.tables(epoch, text=not self.pieces):
+                for start in range(0, len(window), _ROWS_AT_ONCE):
+                    rows = window.slice(start, _ROWS_AT_ONCE).combine_chunks().to_batches()[0]
+                    sides = [self._on_one_line(self._side(rows, side), breaks) for side in self.sides]
+                    columns = sides if len(streams) == len(sides) else [_joined(*sides, by="\t")]
+                    for stream, column in zip(streams, columns, strict=True):
+                        _write(stream, column)
+
+    def _suffixes(self) -> Sequence[str]:
+        """The languages, if there is one direction."""
+        directions = {(source.src, source.tgt or source.src) for source in self.mix.mixture.sources}
+        languages = directions.pop()[: len(self.sides)]
+        return self.sides if directions or len(set(languages)) < len(languages) else languages
+
+    def _side(self, rows: pa.RecordBatch, side: str) -> pa.Array:
+        """Rows that have no text, such as noised ones, are decoded."""
+        text = pa.nulls(len(rows), pa.large_string()) if self.pieces else rows[f"{side}_text"].cast(pa.large_string())
+        languages = pc.coalesce(rows[f"{side}_lang"], rows["src_lang"])
+        for language in languages.filter(text.is_null()).unique().to_pylist():
+            chosen = pc.and_(text.is_null(), pc.equal(languages, language))
+            text = pc.replace_with_mask(text, chosen, self._spelt(rows[f"{side}_ids"].filter(chosen), language))
+        if side == "tgt" or not self.tag:
+            return text
+        return _joined(self._tags.take(pc.index_in(rows["source"], pa.array(self.mix.sources))), text, by=" ")
+
+    def _spelt(self, ids: pa.Array, language: str) -> pa.Array:
+        if not self.pieces:
+            return pa.array(self.mix.vocab.decode(ids, language, skip_special_tokens=False), pa.large_string())
+        vocab = self.mix.vocab.for_language(language)
+        key = language if vocab is not self.mix.vocab else ""
+        if key not in self._tokens:
+            self._tokens[key] = pa.array(vocab.ids_to_tokens(np.arange(len(vocab))), pa.string())
+        values, offsets = list_buffers(ids)
+        tokens = list_array(self._tokens[key].take(from_numpy(values)), offsets)
+        return pc.binary_join(tokens, " ").cast(pa.large_string())
+
+    def _on_one_line(self, text: pa.Array, breaks: str) -> pa.Array:
+        if not pc.any(pc.match_substring_regex(text, breaks)).as_py():
+            return text
+        if not self._blanked:
+            warnings.warn("Line breaks inside rows, and tabs in TSV, are written as spaces.", stacklevel=1)
+        self._blanked = True
+        return pc.replace_substring_regex(text, breaks, " ")
+
+
+def _filled(tag: str, fields: dict[str, str]) -> str:
+    return re.sub(r"\{(\w*)\}", lambda match: fields[checks.one_of("A field of the tag", match[1], fields)], tag)
+
+
+def _joined(*parts: pa.Array | str, by: str) -> pa.Array:
+    kind = pa.large_string()
+    return pc.binary_join_element_wise(*(pa.scalar(p, kind) if isinstance(p, str) else p for p in (*parts, by)))
+
+
+def _write(stream: BinaryIO, lines: pa.Array) -> None:
+    if stream.isatty():
+        shown = ("\t".join(map(visible, line.split("\t"))) for line in lines.to_pylist())
+        stream.write("".join(f"{line}\n" for line in shown).encode())
+    else:
+        stream.write(string_buffers(_joined(lines, "", by="\n"))[0].data)
+    stream.flush()
