@@ -9,6 +9,7 @@ import pyarrow as pa
 from datasets.builder import Key
 
 from hfmulti.read.inventory import find
+from hfmulti.read.lines import ahead
 from hfmulti.read.parts import Part
 from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.selection import Selection, languages_in, select
@@ -57,7 +58,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
 
     def _generate_tables(self, shards: list[tuple[Part, ...]]) -> Iterator[tuple[Key, pa.Table]]:
         for shard, parts in enumerate(shards):
-            for index, table in enumerate(self.selection.tables(parts)):
+            for index, table in enumerate(ahead(self.selection.tables(parts))):
                 yield Key(shard, index), table
 
 

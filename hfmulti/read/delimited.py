@@ -37,9 +37,8 @@ class Delimited(Tabular):
     def batches(self, span: text.Span) -> Iterator[Batch]:
         file, width = self.files[0], len(self.headings)
         line, rest = span.line, b""
-        for block, _ in text.blocks(file, self.encoding, span):
+        for block, _ in text.text_blocks(file, self.encoding, span):
             block = memoryview(rest + block) if rest else block
-            text.check_utf8(block, file, line)
             fields = split_fields(block, self.delimiter, self.quoting)
             first = int(np.searchsorted(line + fields.lines, self.header_line, side="right"))
             widths, lines = fields.widths[first:], line + fields.lines[first:]

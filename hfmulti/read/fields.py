@@ -37,9 +37,9 @@ class Fields:
 
 def split_fields(block: memoryview, delimiter: str, quoting: bool) -> Fields:
     data = np.frombuffer(block.toreadonly(), np.uint8)
-    # Room for the worst case; pages that are never written cost nothing.
-    text, offsets = np.empty(len(data), np.uint8), np.empty(len(data) + 1, np.int32)
-    ends, lines = np.empty(len(data), np.int32), np.empty(len(data), np.int32)
+    # Room for the worst case. Pages that are never written cost nothing, and Arrow's pool reuses the others.
+    text = np.frombuffer(pa.allocate_buffer(len(data)), np.uint8)
+    offsets, ends, lines = np.frombuffer(pa.allocate_buffer(12 * (len(data) + 1)), np.int32).reshape(3, -1)
     rows, *progress = _split(data, ord(delimiter), quoting, text, offsets, ends, lines)
     cells = pa.StringArray.from_buffers(int(ends[rows - 1]) if rows else 0, pa.py_buffer(offsets), pa.py_buffer(text))
     return Fields(cells, ends[:rows], lines[:rows].astype(np.int64), *progress)

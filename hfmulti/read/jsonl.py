@@ -37,23 +37,20 @@ class Json(Tabular):
         return [span for (span,) in text.aligned_spans(self.files, self.encoding)]
 
     def batches(self, span: text.Span) -> Iterator[Batch]:
-        file, line = self.files[0], span.line
+        file = self.files[0]
         if self.is_array:
             records = _array(file, self.encoding)
             for start in range(0, len(records), 10_000):
                 some = records[start : start + 10_000]
                 yield self._converted(some, np.arange(len(some)) + start + 1)
             return
-        for block, _ in text.blocks(file, self.encoding, span):
-            text.check_utf8(block, file, line)
-            count = text.count_lines(block)
+        for block, lines in text.text_blocks(file, self.encoding, span):
             # Arrow is quick but strict, and names no line. What it declines is read a line at a time.
             table = self._parsed(block)
-            if table and len(table) == count and _one_a_line(block):
-                yield flattened(table), np.arange(line, line + count)
+            if table and len(table) == len(lines) and _one_a_line(block):
+                yield flattened(table), np.arange(lines.start, lines.stop)
             else:
-                yield self._converted(*_records(block, file, line))
-            line += count
+                yield self._converted(*_records(block, file, lines.start))
 
     def _parsed(self, block: memoryview) -> pa.Table | None:
         nested: dict[str, Any] = {}

@@ -1,8 +1,9 @@
 """Bytes to Arrow lines, a block at a time, with no Python object for a line. Only LF ends one."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ PIECE_BYTES = 32 << 20
 MAX_ROW_BYTES = 64 << 20
 MAX_WHOLE_BYTES = 256 << 20  # of the formats that cannot be streamed
 LF, CR, BOM = 10, 13, b"\xef\xbb\xbf"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,34 @@ def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE, size: int = 
             yield memoryview(rest + b"\n"), position
 
 
+def text_blocks(file: File, encoding: str, span: Span) -> Iterator[tuple[memoryview, range]]:
+    """Blocks that are sound UTF-8, each with the numbers of its lines."""
+
+    def checked() -> Iterator[tuple[memoryview, range]]:
+        line = span.line
+        for block, _ in blocks(file, encoding, span):
+            _check_utf8(block, file, line)
+            yield block, range(line, line := line + _count_lines(block))
+
+    return ahead(checked()) if file.size > BLOCK_BYTES else checked()
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item in another thread while the one before it is in use."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+    finally:
+        pool.shutdown(wait=False)
+
+
 def head(file: File, encoding: str, size: int = 1 << 16) -> memoryview:
     """The first lines: about `size` bytes of them."""
     block, _ = next(blocks(file, encoding, size=size), (memoryview(b""), 0))
-    check_utf8(block, file, 1)
+    _check_utf8(block, file, 1)
     return block
 
 
@@ -74,17 +100,16 @@ def whole_file(file: File, encoding: str, remedy: str) -> bytes:
             data += more
     if len(data) > MAX_WHOLE_BYTES:
         raise HfmultiError(f"{file} is larger than {MAX_WHOLE_BYTES >> 20} MiB, the limit for its format. {remedy}")
-    check_utf8(memoryview(data), file, 1)
+    _check_utf8(memoryview(data), file, 1)
     return bytes(data.removeprefix(BOM))
 
 
-def count_lines(block: memoryview) -> int:
+def _count_lines(block: memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == LF))
 
 
-def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
+def split_lines(block: memoryview) -> pa.Array:
     """The lines of a block, less their LF or CRLF."""
-    check_utf8(block, file, first_line)
     data = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(data == LF)
     # Seen as strings, the block alternates lines and line ends.
@@ -95,7 +120,7 @@ def split_lines(block: memoryview, file: File, first_line: int) -> pa.Array:
     return pc.take(both, from_numpy(np.arange(0, len(both), 2, dtype=np.int32)), boundscheck=False)
 
 
-def check_utf8(block: memoryview, file: File, first_line: int) -> None:
+def _check_utf8(block: memoryview, file: File, first_line: int) -> None:
     bounds = pa.py_buffer(np.array([0, len(block)], np.int32))
     try:
         pa.StringArray.from_buffers(1, bounds, pa.py_buffer(block)).validate(full=True)
@@ -111,11 +136,7 @@ def check_utf8(block: memoryview, file: File, first_line: int) -> None:
 
 
 def read_lines(file: File, encoding: str = "utf-8", span: Span = WHOLE) -> Iterator[pa.Array]:
-    line = span.line
-    for block, _ in blocks(file, encoding, span):
-        lines = split_lines(block, file, line)
-        line += len(lines)
-        yield lines
+    return (split_lines(block) for block, _ in text_blocks(file, encoding, span))
 
 
 def in_step(files: Sequence[File], streams: Sequence[Iterator[pa.Array]], unit: str = "lines") -> Iterator[list[Any]]:
@@ -162,7 +183,7 @@ def _index(file: File) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     positions, counts = [0], [0]
     for block, position in blocks(file):
         positions.append(position)
-        counts.append(count_lines(block))
+        counts.append(_count_lines(block))
     return np.array(positions), np.cumsum(counts)
 
 

@@ -36,7 +36,7 @@ class Parquet(Tabular):
     def batches(self, span: _Span) -> Iterator[Batch]:
         groups, row, batch_rows = span
         with _opened(self.files[0]) as parquet:
-            for batch in parquet.iter_batches(batch_rows, groups, self.columns.headings):
+            for batch in text.ahead(parquet.iter_batches(batch_rows, groups, self.columns.headings)):
                 batch.validate(full=True)
                 yield flattened(pa.Table.from_batches([batch])), np.arange(row, row + len(batch))
                 row += len(batch)

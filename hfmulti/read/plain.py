@@ -63,7 +63,7 @@ class Monolingual(Aligned):
         for block, position in text.blocks(self.files[0]):
             if here.start - spans[-1].start >= text.PIECE_BYTES:
                 spans[-1:] = [replace(spans[-1], stop=here.start), here]
-            blanks = text.blank(text.split_lines(block, self.files[0], here.line))
+            blanks = text.blank(text.split_lines(block))
             begun = int(_begun(blanks, here.documents, here.after_blank)[-1])
             here = DocumentSpan(position, None, here.line + len(blanks), begun, bool(blanks[-1]))
         return [(span,) for span in spans]

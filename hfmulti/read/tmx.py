@@ -25,28 +25,27 @@ class Tmx(Reader):
         return xml.tabled(self.files[0], self.languages, map(self._rows, batches))
 
     def _rows(self, units: list[xml.Element]) -> tuple[list[list[str | None]], list[int]]:
-        places, tuv, seg = dict(self.places), f"{self.namespace}tuv", f"{self.namespace}seg"
-        rows, lines = [], []
-        for unit in units:
-            row: list[str | None] = [None] * len(self.languages)
-            others = []
+        places, seg = dict(self.places), f"{self.namespace}seg"
+        columns: list[list[str | None]] = [[None] * len(units) for _ in self.languages]
+        others = []
+        for row, unit in enumerate(units):
             for variant in unit:
-                if variant.tag != tuv or not len(variant):
+                if not len(variant):  # a note or a property
                     continue
-                place = places.get(variant.get(xml.XML_LANG) or variant.get("lang"))
-                segment = variant[-1] if variant[-1].tag == seg else variant.find(seg)
-                if place is not None and segment is not None:
+                if (segment := variant[-1]).tag != seg and (segment := variant.find(seg)) is None:
+                    continue
+                if (place := places.get(variant.get(xml.XML_LANG) or variant.get("lang"))) is not None:
                     text = xml.text_of(segment, self.files[0]) if len(segment) else segment.text
-                    if row[place] is None:
-                        row[place] = text
+                    if columns[place][row] is None:
+                        columns[place][row] = text
                     else:
-                        others.append((place, text))
-            rows.append(row)
-            lines.append(unit.sourceline)
-            for place, text in others:  # a second translation into one language is a row of its own
-                rows.append([*row[:place], text, *row[place + 1 :]])
-                lines.append(unit.sourceline)
-        return [[row[place] for row in rows] for place in range(len(self.languages))], lines
+                        others.append((row, place, text))
+        lines = [unit.sourceline for unit in units]
+        for row, place, text in reversed(others):  # a second translation into one language is a row of its own
+            lines.insert(row, lines[row])
+            for each, column in enumerate(columns):
+                column.insert(row + 1, text if each == place else column[row])
+        return columns, lines
 
 
 def open_tmx(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:

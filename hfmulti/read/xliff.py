@@ -44,7 +44,7 @@ class Xliff(Reader):
                 if (tag := child.tag) == source_tag:
                     source = text_of(child) if len(child) else child.text
                 elif tag == target_tag:
-                    if child.get("state") not in _UNTRANSLATED:
+                    if child.get(b"state") not in _UNTRANSLATED:
                         target = text_of(child) if len(child) else child.text
                     if source is not None:
                         break

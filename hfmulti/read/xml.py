@@ -1,7 +1,7 @@
 """XML, streamed a unit at a time. No entity is expanded, nothing is fetched, and elements nest at most 256 deep."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,8 @@ from hfmulti.read.files import File
 from hfmulti.read.shape import shaped
 
 Element = Any
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+MAX_UNIT_BYTES = 16 << 20
+XML_LANG = b"{http://www.w3.org/XML/1998/namespace}lang"  # lxml would encode a string on every look-up
 _FEED_BYTES = 1 << 16  # the tree of this much stays in the processor's cache
 # Inline codes of TMX and XLIFF. What they hold is markup of the original document.
 _CODES = frozenset(("bpt", "ept", "it", "ph", "ut"))
@@ -25,7 +26,7 @@ def root_of(file: File, encoding: str | None) -> Element:
     """The root element, without most of its content."""
     parser = _parser(encoding, events=("start",))
     with _parsing(file, encoding) as stream:
-        for _ in range(text.MAX_ROW_BYTES >> 9):
+        for _ in range(MAX_UNIT_BYTES >> 9):
             chunk = stream.read(1 << 9)
             parser.feed(chunk) if chunk else parser.close()
             for _, root in parser.read_events():
@@ -33,29 +34,28 @@ def root_of(file: File, encoding: str | None) -> Element:
                 if dtd is not None and next(dtd.iterentities(), None) is not None:
                     raise HfmultiError(f"{file} declares entities, which are never expanded. Write them out as text.")
                 return root
-    raise HfmultiError(f"{file} has no element in its first {text.MAX_ROW_BYTES >> 20} MiB, the limit.")
+    raise HfmultiError(f"{file} has no element in its first {MAX_UNIT_BYTES >> 20} MiB, the limit.")
 
 
 def units(file: File, encoding: str | None, tag: str) -> Iterator[list[Element]]:
-    """The elements with this tag, some at a time. Each is emptied once the next ones are asked for."""
-    parser, since_last = _parser(encoding, events=("end",), tag=tag), 0
+    """The elements with this tag, some at a time. Each lot is dropped from the tree once the next is asked for."""
+    # Searching the growing tree is quicker than an event for each unit.
+    parser, root, since_last = _parser(encoding, events=("start",), tag=root_of(file, encoding).tag), None, 0
     with _parsing(file, encoding) as stream:
         while chunk := stream.read(_FEED_BYTES):
             parser.feed(chunk)
-            since_last += len(chunk)
-            if found := [element for _, element in parser.read_events()]:
-                node, since_last = found[-1].getroottree().getroot(), 0
+            root = next((element for _, element in parser.read_events()), None) if root is None else root
+            found = [] if root is None else list(root.iter(tag))
+            if len(found) > 1:
+                node, since_last = found.pop(), 0  # the last may be unfinished
                 yield found
                 found.clear()  # lxml frees an element quickly only if Python does not hold it
-                while node.tag != tag and len(node):
-                    del node[:-1]
-                    node = node[-1]
-            elif since_last > text.MAX_ROW_BYTES:
-                raise HfmultiError(
-                    f"{file} goes on for more than {text.MAX_ROW_BYTES >> 20} MiB, the limit, in a unit."
-                )
-        parser.close()
-        yield [element for _, element in parser.read_events()]
+                for parent in node.iterancestors():
+                    del parent[: parent.index(node)]
+                    node = parent
+            elif (since_last := since_last + len(chunk)) > MAX_UNIT_BYTES:
+                raise HfmultiError(f"{file} has a unit of more than {MAX_UNIT_BYTES >> 20} MiB, the limit.")
+        yield list(parser.close().iter(tag))
 
 
 def start_tags(file: File, encoding: str | None, name: str) -> list[dict[str, str]]:
@@ -90,18 +90,24 @@ def tabled(
     file: File, languages: Sequence[str], batches: Iterator[tuple[Sequence[list[str | None]], list[int]]]
 ) -> Iterator[pa.Table]:
     """Small batches of texts by language and their lines, joined into tables."""
-    held: list[pa.Table] = []
+    held: list[list[pa.Array]] = [[] for _ in languages]
+    lines: list[int] = []
+
+    def table() -> pa.Table:
+        texts = dict(zip(languages, map(pa.concat_arrays, held), strict=True))
+        return shaped(texts, {}, np.array(lines, np.int64), lambda _: file)
+
     size = 0
-    for texts, lines in batches:
-        arrays: Mapping[str, pa.Array] = {
-            language: pa.array(column, pa.string()) for language, column in zip(languages, texts, strict=True)
-        }
-        held.append(shaped(arrays, {}, np.array(lines, np.int64), lambda _: file))
-        if (size := size + sum(array.get_total_buffer_size() for array in arrays.values())) >= text.BLOCK_BYTES:
-            yield pa.concat_tables(held).combine_chunks()
-            held, size = [], 0
-    if held:
-        yield pa.concat_tables(held).combine_chunks()
+    for texts, more_lines in batches:
+        lines += more_lines
+        for arrays, column in zip(held, texts, strict=True):
+            arrays.append(pa.array(column, pa.string()))
+            size += arrays[-1].get_total_buffer_size()
+        if size >= text.BLOCK_BYTES:
+            yield table()
+            held, lines, size = [[] for _ in languages], [], 0
+    if lines:
+        yield table()
 
 
 def _character(element: Element, file: File) -> str:

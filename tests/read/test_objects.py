@@ -59,6 +59,17 @@ def test_a_recipe_can_hold_a_dataset():
     assert (part.category, part.languages, part.split) == ("mono", ("de",), "test")
 
 
+def test_owner_and_name_mean_a_hub_dataset_unless_the_owner_is_a_local_folder(monkeypatch, tmp_path):
+    hub = {("me/corpus", "v2"): datasets.DatasetDict({"test": datasets.Dataset.from_list(RECORDS)})}
+    monkeypatch.setattr(datasets, "get_dataset_config_names", lambda name, revision: ["default"])
+    monkeypatch.setattr(datasets, "load_dataset", lambda name, config, revision: hub[name, revision])
+    monkeypatch.chdir(tmp_path)
+    assert [(part.name, part.split) for part in find("me/corpus", revision="v2").parts] == [("me/corpus/test", "test")]
+    (tmp_path / "me").mkdir()
+    with pytest.raises(HfmultiError, match="does not exist"):
+        find("me/corpus")
+
+
 def test_a_dataset_by_name_has_its_config_chosen_by_the_pair(raw, texts):
     configs = "".join(f"- config_name: {pair}\n  data_files: {pair}.csv\n" for pair in ("de-en", "en-fr"))
     folder = raw(
