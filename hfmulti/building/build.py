@@ -73,7 +73,7 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
         if same_ids and corpus.key == keys.get(name) and all(is_in_place(writer.folder, each) for each in corpus.shards)
     }
     if stale := keys.keys() - corpora.keys():
-        work = writer.begin(key_of(keys, training if vocab is None else vocab.info))
+        work = writer.begin(key_of(keys, sorted(stale), training if vocab is None else vocab.info))
         job = Job(writer.folder, work, request.clean, shard_rows)
         builder = Builder(job, workers, groups, keys, stale)
         job.go_sign.touch()

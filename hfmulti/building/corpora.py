@@ -1,11 +1,11 @@
 """The steps that turn groups of parts into corpora with shards, each step spread over the workers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
+import pyarrow as pa
 from msgspec.structs import replace
 
 from hfmulti.building import duplicates, encoding, holdout
@@ -100,11 +100,12 @@ class Builder:
         return lots
 
     def _stage(self, title: str, lots: list[Lot], training: Training | None = None) -> None:
-        results = {}
-        units: Sequence[Callable[[], Any]]
-        units = training.units(self.job, lots) if training else [partial(stage, self.job, lot) for lot in lots]
-        for index, result in self.workers.each(title, units, [lot.size for lot in lots]):
-            results[index] = training.take(result) if training else result
+        sizes = [lot.size for lot in lots]
+        if training:
+            sampled = self.workers.each(title, training.units(self.job, lots), sizes)
+            results = {index: training.take(result) for index, result in sampled}
+        else:
+            results = dict(self.workers.each(title, [partial(stage, self.job, lot) for lot in lots], sizes))
         for index, lot in enumerate(lots):
             self.staged[lot.corpus, lot.split].append((lot, results[index]))
 
@@ -134,7 +135,7 @@ class Builder:
             cause = f"cleaning dropped them all ({reasons})" if dropped else "the files are empty"
             raise HfmultiError(f"There are no training rows: {cause}.")
 
-    def _check_scores(self, schemas: dict[str, Any]) -> None:
+    def _check_scores(self, schemas: dict[str, pa.Schema]) -> None:
         column = self.job.clean.score_column
         everything = len(schemas) == len(self.groups)
         if self.job.clean.scores and everything and not any(column in schema.names for schema in schemas.values()):

@@ -64,6 +64,9 @@ def request_for(source: Any, store: Path, options: Mapping[str, Any]) -> Request
         raise HfmultiError(f"{', '.join(reading)} says how to read files, and does not apply to a store.")
     found = find(others, exclude=[store], **reading) if others or not stores else Inventory()
     parts = [*(part for each in stores for part in parts_of(each)), *found.parts]
+    for each in stores:
+        if each.folder.samefile(store):
+            _refuse_to_grow(each, found.parts)
     vocab = _vocab_keywords(found, {name: value for name, value in given.items() if name in _VOCAB})
 
     def about(name: str) -> str | None:
@@ -99,6 +102,17 @@ def _as_store(source: Any, target: Path) -> Store | None:
         if os.path.isdir(folder) and folder.samefile(target):  # noqa: PTH112
             raise HfmultiError(f"{source} cannot be both the source and the store. Build into {folder / 'store'}.")
     return None
+
+
+def _refuse_to_grow(store: Store, parts: list[Part]) -> None:
+    """Rows added to a store's own would be added once more each time that the build was run."""
+    stored = {(part.category, frozenset(part.languages), part.split) for part in parts_of(store)}
+    for part in parts:
+        if (part.category, frozenset(part.languages), part.split) in stored:
+            raise HfmultiError(
+                f"{store.folder} already has the corpus and split of {part.files[0]}, perhaps from this very file. "
+                "To add its rows, build into another folder, or give the original files in place of the store."
+            )
 
 
 def _clean_options(given: Any, found: Inventory, stores: list[Store]) -> CleanOptions:

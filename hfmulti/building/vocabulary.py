@@ -29,6 +29,11 @@ def training_options(options: VocabOptions) -> dict[str, Any]:
 
 def training_record(request: Request, keys: dict[str, str]) -> dict[str, Any]:
     """What the manifest says of a trained vocabulary. Its `key` covers all that went into it."""
+    if all(part.split != "train" for part in request.parts):
+        raise HfmultiError(
+            f"The source has only evaluation sets, such as {request.parts[0].name}, and a vocabulary is never trained "
+            "on those. Add training text or give tokenizer=; if they are training text, say split='train'."
+        )
     options = msgspec.structs.asdict(request.vocab)
     if isinstance(options["languages"], str | Path):
         options["languages"] = in_order((), options["languages"])

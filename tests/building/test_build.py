@@ -198,6 +198,7 @@ def test_a_store_may_sit_inside_its_source_but_not_be_it(raw):
         ({"clean": {"script": {"de": "Latim"}}}, "not a Unicode script"),
         ({"clean": {"script": {"ge": "Latn"}}}, "no text is in 'ge'"),
         ({"text": {"zh": ["CaseFold"]}}, "no such text"),
+        ({"split": "test"}, "only evaluation sets"),
         ({"workers": 0}, "at least 1"),
     ],
 )

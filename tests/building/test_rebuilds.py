@@ -107,6 +107,15 @@ def test_changing_ids_needs_overwrite(raw, store, tmp_path, monkeypatch, options
     )
 
 
+def test_a_store_as_its_own_source_gains_corpora_but_never_doubles_one(raw, store, tmp_path):
+    before = rows(build(raw, store), "en-de", column="ids")
+    added = write_pair(tmp_path / "more", "train.en-cs")
+    build([store, tmp_path / "more"], store)
+    with pytest.raises(HfmultiError, match="already has the corpus"):
+        build([store, tmp_path / "more"], store)
+    assert (rows(store, "en-de", column="ids"), rows(store, "en-cs")) == (before, added)
+
+
 def test_a_missing_shard_is_made_again(raw, store):
     built = build(raw, store)
     before = contents(store)
