@@ -14,11 +14,17 @@ _HOMES = {
     "LanguagePairCollator": "collation.pairs",
     "Layout": "collation",
     "Mix": "mix",
+    "MultilingualTrainer": "training.trainer",
     "Vocab": "vocab",
+    "adopt": "training.record",
     "build": "corpora",
+    "grow_embeddings": "training.models",
     "interleave_datasets": "interleave",
     "load": "corpora",
     "load_dataset": "read",
+    "new_model": "training.models",
+    "token_loss": "training.loss",
+    "translate": "training.generation",
 }
 _SUBMODULES = ("fairseq", "opennmt", "text")
 
@@ -30,6 +36,11 @@ if TYPE_CHECKING:
     from hfmulti.interleave import interleave_datasets
     from hfmulti.mix import Mix
     from hfmulti.read import load_dataset
+    from hfmulti.training.generation import translate
+    from hfmulti.training.loss import token_loss
+    from hfmulti.training.models import grow_embeddings, new_model
+    from hfmulti.training.record import adopt
+    from hfmulti.training.trainer import MultilingualTrainer
     from hfmulti.vocab import Vocab
 
 __all__ = [
@@ -39,11 +50,17 @@ __all__ = [
     "LanguagePairCollator",
     "Layout",
     "Mix",
+    "MultilingualTrainer",
     "Vocab",
+    "adopt",
     "build",
+    "grow_embeddings",
     "interleave_datasets",
     "load",
     "load_dataset",
+    "new_model",
+    "token_loss",
+    "translate",
 ]
 
 

@@ -1,0 +1,1 @@
+"""Training, scoring and translating with `transformers`. It needs the extra `hfmulti[train]`."""

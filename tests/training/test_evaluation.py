@@ -1,0 +1,140 @@
+import copy
+from statistics import fmean
+
+import numpy as np
+import pytest
+import sacrebleu
+import torch
+
+import hfmulti
+from hfmulti.training.scores import bleu_for, text_scores
+from tests import samples
+from tests.training import tiny
+
+SOURCES = ["en-de", "en-fr", "de-en"]
+
+
+def lines(source, language):
+    pair = "en-de" if source == "de-en" else source
+    return (tiny.CORPUS / f"valid.{pair}.{language}").read_text(encoding="utf-8").splitlines()
+
+
+def trainer_of(model, folder, given=None, **options):
+    return hfmulti.MultilingualTrainer(copy.deepcopy(model), tiny.arguments(folder, **options), **given or {})
+
+
+def test_each_direction_gets_the_scores_of_a_plain_computation(corpora, trained, tmp_path):
+    model, vocab = trained[0].eval(), corpora.vocab
+    metrics = trainer_of(model, tmp_path).evaluate(corpora.mix(SOURCES, split="validation").batches(100), max_length=30)
+    for source in SOURCES:
+        src, tgt = source.split("-")
+        (batch,) = corpora.mix(source, split="validation").batches(group_by_length=False)
+        inputs = {name: batch[name] for name in ("input_ids", "attention_mask")}
+        outputs = model.generate(**inputs, forced_bos_token_id=vocab.language_id(tgt), max_length=30)
+        texts, references = vocab.decode(outputs, tgt), [lines(source, tgt)]
+        assert hfmulti.translate(model, vocab, lines(source, src), src, tgt, max_length=30) == texts
+        assert metrics[f"eval_{source}_bleu"] == sacrebleu.corpus_bleu(texts, references).score
+        assert metrics[f"eval_{source}_chrf"] == sacrebleu.corpus_chrf(texts, references).score > 40
+        assert metrics[f"eval_{source}_loss"] == pytest.approx(model(**batch).loss.item(), abs=1e-5)
+    for name in ("loss", "bleu", "chrf"):
+        assert metrics[f"eval_{name}"] == pytest.approx(fmean(metrics[f"eval_{source}_{name}"] for source in SOURCES))
+
+
+def test_compute_metrics_gets_every_row_once_in_the_stored_order(corpora, trained, tmp_path):
+    def compute_metrics(given):
+        assert corpora.vocab.decode(given.label_ids) == [line for s in SOURCES for line in lines(s, s[3:])]
+        assert corpora.vocab.decode(given.inputs) == [line for s in SOURCES for line in lines(s, s[:2])]
+        assert (given.predictions[:, 1] == given.label_ids[:, 0]).all() and given.predictions.min() >= 0
+        return {"rows": np.int64(len(given.losses))}
+
+    valid = corpora.mix(SOURCES, split="validation")
+    given = {"compute_metrics": compute_metrics, "eval_dataset": {"toy": valid}}
+    metrics = trainer_of(trained[0], tmp_path, given, include_for_metrics=["inputs", "loss"]).evaluate()
+    assert metrics["eval_toy_rows"] == 90 and "eval_toy_de-en_chrf" in metrics
+
+
+def test_metrics_of_logits_get_what_their_preprocessing_keeps(corpora, trained, tmp_path):
+    def accuracy(given):
+        return {"accuracy": (given.predictions == given.label_ids)[given.label_ids != -100].mean()}
+
+    valid = corpora.mix("en-de", split="validation")
+    given = {"compute_metrics": accuracy, "preprocess_logits_for_metrics": lambda logits, labels: logits.argmax(-1)}
+    (batch,) = valid.batches(group_by_length=False)
+    right = (trained[0].eval()(**batch).logits.argmax(-1) == batch["labels"]).sum() / (batch["labels"] != -100).sum()
+    assert trainer_of(trained[0], tmp_path, given).evaluate(valid)["eval_accuracy"] == pytest.approx(right.item())
+
+
+def test_an_average_picks_the_best_checkpoint(corpora, trained, tmp_path):
+    """The learning rate climbs until it wrecks the model, so the first checkpoint is the best."""
+    given = {"train_dataset": tiny.small_mix(corpora), "eval_dataset": corpora.mix("en-de", split="validation")}
+    each_step = {"eval_strategy": "steps", "save_strategy": "steps", "eval_steps": 1, "save_steps": 1}
+    wrecking = {"max_steps": 3, "warmup_steps": 3, "learning_rate": 1.0}
+    best = {"metric_for_best_model": "chrf", "load_best_model_at_end": True}
+    trainer = trainer_of(trained[0], tmp_path, given, **each_step, **wrecking, **best)
+    trainer.train()
+    scores = [log["eval_chrf"] for log in trainer.state.log_history if "eval_chrf" in log]
+    assert trainer.evaluate()["eval_chrf"] == scores[0] > scores[-1]
+
+
+def test_generation_can_be_left_out_or_given_options(corpora, trained, tmp_path):
+    valid = corpora.mix("en-de", split="validation")
+    metrics = trainer_of(trained[0], tmp_path, prediction_loss_only=True).evaluate(valid)
+    assert tiny.scores_in(metrics).keys() == {"eval_loss", "eval_en-de_loss"}
+    trainer = trainer_of(trained[0], tmp_path, generation_max_length=5, generation_num_beams=2)
+    assert trainer.predict(valid).predictions.shape == (30, 5)
+
+
+def test_monolingual_text_is_translated_in_its_order(corpora, trained, tmp_path):
+    texts = [line for line in (tiny.CORPUS / "mono/train.de").read_text(encoding="utf-8").splitlines() if line]
+    result = trainer_of(trained[0], tmp_path).predict(corpora.mix("mono:de-en"))
+    assert corpora.vocab.decode(result.predictions) == hfmulti.translate(trained[0], corpora.vocab, texts, "de", "en")
+
+
+def test_denoising_is_trained_on_and_gets_a_loss_outside_the_averages(tmp_path):
+    files = {f"{split}.en-de": split for split in ("train", "valid")}
+    recipe = [
+        {"files": {code: str(tiny.CORPUS / f"{n}.{code}") for code in ("en", "de")}, "split": s}
+        for n, s in files.items()
+    ]
+    recipe += [
+        {"files": {"de": str(tiny.CORPUS / f"{n}.de")}, "split": s, "category": "mono"} for n, s in files.items()
+    ]
+    corpora, sources = hfmulti.build({"corpora": recipe}, tmp_path / "store", progress=False), ["en-de", "mono_dae:de"]
+    given = {
+        "train_dataset": corpora.mix(sources).batches(600),
+        "eval_dataset": corpora.mix(sources, split="validation"),
+    }
+    trainer = trainer_of(tiny.model_of(corpora.vocab, max_position_embeddings=1024), tmp_path, given, max_steps=6)
+    trainer.train()
+    metrics = trainer.evaluate()
+    assert metrics["eval_mono_dae:de_loss"] > 0 and "eval_mono_dae:de_chrf" not in metrics
+    assert metrics["eval_loss"] == metrics["eval_en-de_loss"]
+
+
+def test_rows_without_text_are_scored_against_their_decoded_ids(word_vocab, tmp_path):
+    model, rows = tiny.model_of(word_vocab), [[5, 6, 7], [8, 9, 10, 11, 12], [13]]
+    outputs = hfmulti.translate(model, word_vocab, word_vocab.decode(rows), "en", "de")
+    mix = samples.mix_of({"en-de": (rows, word_vocab.encode(outputs).to_pylist())}, word_vocab, sampled=False)
+    assert trainer_of(model, tmp_path).evaluate(mix)["eval_chrf"] == 100
+
+
+@pytest.mark.parametrize("family", ["mbart", "mbart50", "nllb", "marian", "t5"])
+def test_each_row_is_generated_in_its_own_language_whatever_the_checkpoint_forces(family_corpora, family, tmp_path):
+    corpora = family_corpora(family)
+    model, valid = tiny.model_of(corpora.vocab), corpora.mix(split="validation")
+    trainer = trainer_of(model, tmp_path, generation_max_length=4)
+    free = trainer.predict(valid).predictions
+    trainer.model.generation_config.forced_bos_token_id = 7
+    assert (trainer.predict(valid).predictions == free).all()
+    prompts = torch.cat([batch["decoder_input_ids"] for batch in valid.batches(labels=False, group_by_length=False)])
+    assert free[:, : prompts.shape[1]].tolist() == prompts.tolist()
+
+
+def test_bleu_cuts_languages_without_spaces_by_their_script():
+    chinese = ("zh", "zh_CN", "zho_Hans", "zh-Hant", "cmn", "yue_Hant")
+    expected = {"zh": chinese, "ja-mecab": ("ja", "ja_XX", "jpn_Jpan"), "char": ("th", "khm_Khmr"), "13a": ("de", "x1")}
+    for tokenizer, codes in expected.items():
+        assert all(bleu_for(code).tokenizer_signature.startswith(tokenizer) for code in codes)
+    texts, references = ["私は毎朝パンを食べます。"], ["私は毎朝ご飯を食べます。"]
+    expected = sacrebleu.corpus_bleu(texts, [references], tokenize="ja-mecab").score
+    assert text_scores(texts, references, "ja")["bleu"] == expected > 0
