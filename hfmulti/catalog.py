@@ -160,7 +160,7 @@ class Catalog:
 
     def _find(self, name: str) -> Sequence[Offer]:
         category, languages = parse(name)
-        if task_of(category):
+        if task_of(category.replace("*", "_")):
             offers = self._tasks.find(name)
         else:
             offers = self.offers.find(name) or self._untranslated(category, languages)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hfmulti.arrays import Offsets, offsets_of
-from hfmulti.jit import kernel
+from hfmulti.jit import inline, kernel
 from hfmulti.rows import IdColumn
 from hfmulti.rows.selection import INPUT, LENGTH, ROW, Ints, Selection, handle_of, int64_at, item_at, new_selection
 
@@ -38,9 +38,7 @@ class Sentences:
 
     def holding(self, slices: Ints) -> Ints:
         """For each slice of the stream: its first sentence, its offset in that one, and its last sentence."""
-        following = _first_from(self.ids.starts, self._bases, self._directory, slices.ravel()).reshape(-1, 2)
-        first = following[:, 0] - (self.positions(following[:, 0]) > slices[:, 0])
-        return np.column_stack([first, slices[:, 0] - self.positions(first), following[:, 1] - 1])
+        return _holding(self.ids.starts, self._bases, self._directory, slices)
 
     def packed(self, size: int, by_document: bool, separator: int = NO_SEPARATOR) -> Ints:
         """Slices of whole sentences, each as long as `size` allows. A sentence of length `separator` is left out."""
@@ -91,24 +89,35 @@ def _positions(starts: Ints, directory: Ints, end: int, sentences: Ints) -> Ints
 
 
 @kernel
-def _first_from(starts: Ints, bases: Ints, directory: Ints, positions: Ints) -> Ints:
-    """The first sentence that begins at each position or after it."""
-    sentences = np.empty(len(positions), np.int64)
-    for at in range(len(positions)):
-        sentences[at] = 0
-        if positions[at] > 0 and len(directory):
-            chunk = _last_below(bases, positions[at])
-            offsets, wanted = int64_at(directory[chunk, 0]), positions[at] - directory[chunk, 2]
-            below, above = 0, starts[chunk + 1] - starts[chunk]
+def _holding(starts: Ints, bases: Ints, directory: Ints, slices: Ints) -> Ints:
+    """Finds the last sentence that begins below each start and each stop. The next search sets out from there."""
+    found, sentence = np.empty((len(slices), 3), np.int64), -1
+    for at in range(2 * len(slices)):
+        block, position = at >> 1, slices[at >> 1, at & 1]
+        begins = ends = 0
+        if position > 0 and len(directory):
+            chunk = _last_below(bases, position)
+            offsets, extra, shift = int64_at(directory[chunk, 0]), directory[chunk, 1], directory[chunk, 2]
+            below, above = sentence - starts[chunk], starts[chunk + 1] - starts[chunk]
+            step = 1  # it doubles, so that a near sentence is found in few steps
+            if not 0 <= below < above or offsets[below] + below * extra + shift >= position:
+                below, step = 0, above
             while above - below > 1:
-                middle = (below + above) >> 1
-                begins = offsets[middle] + middle * directory[chunk, 1]
-                below, above = (middle, above) if begins < wanted else (below, middle)
-            sentences[at] = starts[chunk] + above
-    return sentences
+                middle, step = min(below + step, (below + above) >> 1), min(2 * step, above)
+                earlier = offsets[middle] + middle * extra + shift < position
+                below, above = (middle, above) if earlier else (below, middle)
+            begins, ends = offsets[below] + below * extra + shift, offsets[above] + above * extra + shift
+            sentence = starts[chunk] + below
+        else:
+            sentence = -1
+        if at & 1:
+            found[block, 2] = sentence
+        else:
+            found[block, 0], found[block, 1] = (sentence + 1, 0) if ends == position else (sentence, position - begins)
+    return found
 
 
-@kernel
+@inline
 def _last_below(edges: Ints, value: int) -> int:
     """The last chunk that begins below `value`."""
     chunk, above = 0, len(edges) - 1

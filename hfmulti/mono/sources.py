@@ -121,7 +121,8 @@ class DenoisingRows(BlockRows):
         return values, noised
 
     def _largest(self, input_room: int, label_room: int) -> int:
-        return min(self.noise.fitting(input_room), label_room) + 1
+        text = min(self.noise.fitting(input_room), label_room)
+        return text + 1 if text > 0 else 0
 
 
 class CausalRows(BlockRows):

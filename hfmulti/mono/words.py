@@ -38,7 +38,7 @@ def words_of(vocab: Vocab, whole_words: bool) -> Words:
         ids = vocab.word_ids()
         traits = _word_traits(ids, vocab.word_starts()) if whole_words else np.full(len(vocab), STARTS, np.uint8)
         traits[list(vocab.control_ids)] |= CONTROL
-        traits[[number for number in vocab.control_ids if number != vocab.unk_id]] |= ENDS
+        traits[[number for number in vocab.control_ids if number != vocab.unk_id]] |= STARTS | ENDS
         used = np.zeros(len(vocab), np.bool_)
         used[list(ids.values())] = True
         known[key] = Words(traits, np.flatnonzero(used & (traits & CONTROL == 0)).astype(np.int32))
@@ -48,6 +48,8 @@ def words_of(vocab: Vocab, whole_words: bool) -> Words:
 def _word_traits(ids: dict[str, int], starts: NDArray[np.bool_]) -> NDArray[np.uint8]:
     import regex
 
+    if starts[list(ids.values())].all() and sum(token.startswith("▁") for token in ids) * 10 > len(ids):
+        starts[[number for token, number in ids.items() if not token.startswith("▁")]] = False  # a list of pieces
     byte_level = "Ġ" in ids and "a" in ids and starts[ids["Ġ"]] and not starts[ids["a"]]
     unspaced = regex.compile(_UNSPACED_BYTE_LEVEL if byte_level else f"(?:##)?{_UNSPACED}|{_UNSPACED_BYTE}").match
     traits = starts.astype(np.uint8) * np.uint8(STARTS)
