@@ -13,8 +13,11 @@ _HOMES = {
     "Corpora": "corpora",
     "LanguagePairCollator": "collation.pairs",
     "Layout": "collation",
+    "Masking": "mono",
     "Mix": "mix",
     "MultilingualTrainer": "training.trainer",
+    "Noise": "mono",
+    "TokenBlocks": "mono",
     "Vocab": "vocab",
     "adopt": "training.record",
     "build": "corpora",
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from hfmulti.corpora import Corpora, build, load
     from hfmulti.interleave import interleave_datasets
     from hfmulti.mix import Mix
+    from hfmulti.mono import Masking, Noise, TokenBlocks
     from hfmulti.read import load_dataset
     from hfmulti.training.generation import translate
     from hfmulti.training.loss import token_loss
@@ -49,8 +53,11 @@ __all__ = [
     "HfmultiError",
     "LanguagePairCollator",
     "Layout",
+    "Masking",
     "Mix",
     "MultilingualTrainer",
+    "Noise",
+    "TokenBlocks",
     "Vocab",
     "adopt",
     "build",

@@ -12,7 +12,7 @@ import numpy as np
 from torch.utils.data import IterableDataset, get_worker_info
 
 from hfmulti.batching import ranks
-from hfmulti.batching.options import BatchOptions
+from hfmulti.batching.options import DEFAULT_MAX_TOKENS, BatchOptions
 from hfmulti.batching.planner import Cut, Planner
 from hfmulti.batching.progress import FORMAT, Place, State, WorkerLog
 from hfmulti.collation import Collator, Framing
@@ -24,7 +24,7 @@ from hfmulti.rows.keyed import key_of
 from hfmulti.rows.selection import Selection
 from hfmulti.vocab import Vocab
 
-_COMPUTED_TOGETHER = 32  # batches whose computed rows are made in one call for each source
+_COMPUTED_TOGETHER = 1 << 20  # cells of the batches whose computed rows are made in one call for each source
 _GROUPING = ("max_tokens", "max_rows", "row_multiple", "length_multiple", "group_by_length", "one_direction")
 _WORKERS_HIDE = (
     "Loader workers run ahead of the loop, so the position of these batches is not known. "
@@ -78,7 +78,8 @@ class Batches(IterableDataset[Batch]):
         steps = islice(self.planner.steps(place.position, self.run_stop(place), world_size), first, None, every)
         if not any(source.rows.computed for source in self.mixture.sources):
             yield from ((step[rank].rows(), step[-1].stop) for step in steps)
-        while group := list(islice(steps, _COMPUTED_TOGETHER)):
+        together = -(-_COMPUTED_TOGETHER // max(self.options.max_tokens or 1 << 15, DEFAULT_MAX_TOKENS))
+        while group := list(islice(steps, together)):
             selections, _memory = self._computed([step[rank] for step in group])
             yield from zip(selections, (step[-1].stop for step in group), strict=True)
 
@@ -126,7 +127,7 @@ class Batches(IterableDataset[Batch]):
         if skipped := {share.source: share.too_long for share in self.plan() if share.too_long}:
             worst = ", ".join(f"{name} {skipped[name]:,}" for name in sorted(skipped, key=lambda n: -skipped[n])[:8])
             warnings.warn(
-                f"{sum(skipped.values()):,} rows are longer than the limits and are skipped ({worst}). "
+                f"Rows that are longer than the limits are skipped: {sum(skipped.values()):,} ({worst}). "
                 "`batches.plan()` lists them by source; truncate=True cuts them instead.",
                 stacklevel=3,
             )
@@ -212,9 +213,7 @@ class Batches(IterableDataset[Batch]):
             "the list of sources": [source.name for source in sources],
             "the store's data": [self.vocab.fingerprint, *(source.rows.identity for source in sources)],
             "the noise or the blocks": [source.rows.options for source in sources],
-            "the weighting (weights, temperature or schedule)": [
-                (stage.start, [f"{float(share):.9g}" for share in stage.shares]) for stage in sampler.stages
-            ],
+            "the weighting (weights, temperature or schedule)": sampler.weighting,
             "the layout": [framing.tags.tolist(), framing.counts.tolist(), framing.starts.tolist(), framing.labelled],
         }
         return {

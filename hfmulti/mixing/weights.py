@@ -60,6 +60,8 @@ class Weighting:
         _check_temperature(self.temperature)
         if self.weights is not None and self.temperature != 1:
             raise HfmultiError("Give weights or a temperature, not both. `categories` combines with either.")
+        if not isinstance(self.categories, Mapping | None):
+            raise HfmultiError(f"categories must be a dict of shares like {{'main': 3}}, not {self.categories!r}.")
         if self.max_passes is not None:
             checks.amount("max_passes", self.max_passes)
         elif self.weights == "unimax":

@@ -151,7 +151,7 @@ def test_too_few_rows_for_the_ranks_is_an_error(word_vocab):
 
 def test_rows_that_do_not_fit_are_reported_before_the_first_batch(word_vocab):
     mix = mix_of({"en-de": ([[5] * 14, [5] * 15, [5]], [[6], [6], [6] * 99])}, word_vocab)
-    with pytest.warns(UserWarning, match=r"2 rows .* \(en-de 2\)"):
+    with pytest.warns(UserWarning, match=r"skipped: 2 \(en-de 2\)"):
         batches = mix.batches(16, with_indices=True)
     assert origins(batches) == [[(0, 0)]]
     with pytest.raises(HfmultiError, match="All 3 rows of en-de are too long"):
