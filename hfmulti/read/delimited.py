@@ -26,6 +26,7 @@ class Delimited(Tabular):
     headings: tuple[str, ...]
     header_line: int  # rows start below it
     delimiter: str
+    empty: tuple[int, ...]  # columns that were taken for padding
     quoting: bool
     encoding: str
 
@@ -36,15 +37,19 @@ class Delimited(Tabular):
 
     def batches(self, span: text.Span) -> Iterator[Batch]:
         file, width = self.files[0], len(self.headings)
+        padded = self.quoting and width > 1 and all(heading.startswith(" ") for heading in self.headings[1:])
         line, rest = span.line, b""
         for block, _ in text.text_blocks(file, self.encoding, span):
             block = memoryview(rest + block) if rest else block
-            fields = split_fields(block, self.delimiter, self.quoting)
+            fields = split_fields(block, self.delimiter, self.quoting, padded)
             first = int(np.searchsorted(line + fields.lines, self.header_line, side="right"))
             widths, lines = fields.widths[first:], line + fields.lines[first:]
             if (wrong := widths != width).any():
                 raise self._miscounted(lines[wrong.argmax()], widths[wrong.argmax()])
             rows = replace(fields, ends=fields.ends[first:])
+            for place in self.empty:
+                if (filled := ~text.blank(rows.column(place, width))).any():
+                    raise HfmultiError(f"{file}, line {lines[filled.argmax()]}: field {place + 1} should be empty.")
             yield (
                 {heading: rows.column(self.headings.index(heading), width) for heading in self.columns.headings},
                 lines,
@@ -82,7 +87,7 @@ class _Head:
         return {heading: [row[place] for row in rows] for place, heading in enumerate(headings)}
 
 
-_Layout = tuple[Columns, tuple[str, ...], int, str]  # the first fields of `Delimited`
+_Layout = tuple[Columns, tuple[str, ...], int, str, tuple[int, ...]]  # the first fields of `Delimited`
 
 
 def open_tsv(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:
@@ -107,17 +112,15 @@ def _open(file: File, hint: Hint, options: ReadOptions, delimiters: str, quoting
     heads.sort(key=lambda head: (head.width == 1, -sum(len(row) == head.width for row in head.rows)))
     by_heading = isinstance(options.columns, dict) and any(isinstance(c, str) for c in options.columns.values())
     if options.columns and not by_heading and options.header is not None:
-        layout = _by_position(heads, hint, options, quoting)
+        layout = _by_position(heads, hint, options)
     else:
-        layout = _with_or_without_header(heads, hint, options, quoting, by_heading)
+        layout = _with_or_without_header(heads, hint, options, by_heading)
     return Delimited((file,), layout[0].languages, *layout, quoting, encoding)
 
 
-def _with_or_without_header(
-    heads: list[_Head], hint: Hint, options: ReadOptions, quoting: bool, by_heading: bool
-) -> _Layout:
+def _with_or_without_header(heads: list[_Head], hint: Hint, options: ReadOptions, by_heading: bool) -> _Layout:
     if options.columns and not by_heading:
-        layout = _by_position(heads, hint, options, quoting)
+        layout = _by_position(heads, hint, options)
         if _looks_like_header(next(head for head in heads if head.delimiter == layout[3]), layout[0]):
             raise Unrecognised("its first row may be a header: set `header` to true or false")
         return layout
@@ -140,13 +143,13 @@ def _with_or_without_header(
                     f"line {head.lines[start]} looks like a header, but the lines above it look like rows. "
                     "Remove them, or set `header: false`"
                 )
-            return columns, tuple(headings), head.lines[start], head.delimiter
+            return columns, tuple(headings), head.lines[start], head.delimiter, ()
     if by_heading or not (hint.pairs or options.languages or (hint.language and heads[0].width == 1)):
         raise problems[0] if problems else Unrecognised("with no header, it needs `pair` or numbered `columns`")
-    return _by_position(heads, hint, options, quoting)
+    return _by_position(heads, hint, options)
 
 
-def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions, quoting: bool) -> _Layout:
+def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions) -> _Layout:
     """Columns by number: as given, or else one for each language of the name."""
     languages = options.languages or [hint.language or ""]
     if hint.pairs and not options.columns and (not options.languages or len(options.languages) == 2):
@@ -155,7 +158,7 @@ def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions, quoting: 
     for head in heads:
         sample = head.sample([str(place + 1) for place in range(head.width)], int(bool(options.header)))
         # Spreadsheets pad rows with empty cells.
-        filled = [int(h) for h, cells in sample.items() if any(cells) or not quoting or head.width == len(languages)]
+        filled = [int(h) for h, cells in sample.items() if any(cells) or head.width == len(languages)]
         try:
             if not options.columns and len(filled) != len(languages):
                 at = [len(row) for row in head.rows].index(head.width)
@@ -169,7 +172,8 @@ def _by_position(heads: list[_Head], hint: Hint, options: ReadOptions, quoting: 
             wanted = options.languages or languages
             given = options if options.columns else changed(options, columns=numbered, languages=wanted)
             header_line = head.lines[0] if options.header else 0
-            layouts.append((head, (choose(sample, hint, given), tuple(sample), header_line, head.delimiter)))
+            empty = () if options.columns else tuple(place for place in range(head.width) if place + 1 not in filled)
+            layouts.append((head, (choose(sample, hint, given), tuple(sample), header_line, head.delimiter, empty)))
         except Unrecognised as problem:
             problems.append(problem)
     if not layouts:

@@ -19,6 +19,7 @@ from hfmulti.read.places import Placed, place
 from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.shape import check_kept, languages_among
 
+UNWANTED = "not in the languages asked for"
 _NOT_CORPORA = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|codes|bpecodes)($|\.)")
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
 
@@ -43,7 +44,7 @@ def discover(listing: Iterable[Listed | Skipped], options: ReadOptions, lenient:
         if _NOT_CORPORA.match(name.stem) and not item.named:
             found.append(Skipped(item.file.name, "not a corpus, by its name"))
         elif placed.unwanted:
-            found.append(Skipped(item.file.name, "not in the languages asked for"))
+            found.append(Skipped(item.file.name, UNWANTED))
         elif name.format not in (None, "text", "sgml"):
             _refuse_copy(tables.setdefault((*_group_key(placed), name.format, name.language), item.file), item.file)
             found += _attempt(partial(_table, placed, options), [placed], lenient)

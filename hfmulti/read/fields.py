@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hfmulti.arrays import from_numpy
 from hfmulti.jit import kernel
 
-LF, CR, QUOTE = 10, 13, 34
+LF, CR, SPACE, QUOTE = 10, 13, 32, 34
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,15 @@ class Fields:
         return [self.cells[start:end].to_pylist() for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def split_fields(block: memoryview, delimiter: str, quoting: bool) -> Fields:
+def split_fields(block: memoryview, delimiter: str, quoting: bool, padded: bool = False) -> Fields:
+    """With `padded`, a space after a delimiter is not text."""
     data = np.frombuffer(block.toreadonly(), np.uint8)
     # Room for the worst case. Pages that are never written cost nothing, and Arrow's pool reuses the others.
     text = np.frombuffer(pa.allocate_buffer(len(data)), np.uint8)
     offsets, ends, lines = np.frombuffer(pa.allocate_buffer(12 * (len(data) + 1)), np.int32).reshape(3, -1)
-    rows, *progress = _split(data, ord(delimiter), quoting, text, offsets, ends, lines)
+    rows, bytes_read, lines_read, stray = _split(data, ord(delimiter), quoting, padded, text, offsets, ends, lines)
     cells = pa.StringArray.from_buffers(int(ends[rows - 1]) if rows else 0, pa.py_buffer(offsets), pa.py_buffer(text))
-    return Fields(cells, ends[:rows], lines[:rows].astype(np.int64), *progress)
+    return Fields(cells, ends[:rows], lines[:rows].astype(np.int64), bytes_read, lines_read, stray)
 
 
 @kernel
@@ -50,6 +51,7 @@ def _split(
     data: NDArray[np.uint8],
     delimiter: int,
     quoting: bool,
+    padded: bool,
     text: NDArray[np.uint8],
     offsets: NDArray[np.int32],
     ends: NDArray[np.int32],
@@ -84,12 +86,17 @@ def _split(
         cells += 1
         offsets[cells] = out
         if data[at] == LF:
-            if out == row_out:  # nothing but delimiters
-                cells = ends[rows - 1] if rows else 0
+            first = row_out
+            while first < out and text[first] == SPACE:
+                first += one
+            if first == out:  # nothing but delimiters and spaces
+                cells, out = ends[rows - 1] if rows else 0, row_out
             else:
                 ends[rows], lines[rows] = cells, row_line
                 rows += 1
             line += 1
             row_at, row_out, row_line = at + one, out, line
+        elif padded and at + one + one < size and data[at + one] == SPACE:
+            at += one
         at += one
     return rows, int(row_at), row_line, False

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -68,19 +69,25 @@ class File:
 
     def members(self) -> list["File"]:
         """The files in this zip archive."""
-        with self._blamed(), zipfile.ZipFile(self.path) as archive:
-            entries = sorted((e for e in archive.infolist() if not e.is_dir()), key=lambda entry: entry.filename)
+        with self._blamed():
+            entries = sorted(
+                (e for e in self._archive().infolist() if not e.is_dir()), key=lambda entry: entry.filename
+            )
         if any(entry.flag_bits & 1 for entry in entries):
             raise HfmultiError(f"{self} is encrypted. Unpack it first.")
         if len({entry.filename for entry in entries}) < len(entries):
             raise HfmultiError(f"{self} holds several files under one name. Unpack the ones that you want.")
         return [File(self.path, f"{self.name}/{e.filename}", e.filename, e.file_size, self.url) for e in entries]
 
+    def _archive(self) -> zipfile.ZipFile:
+        status = self.path.stat()
+        return _open_zip(self.path, (os.getpid(), status.st_ino, status.st_size, status.st_ctime_ns))
+
     @contextmanager
     def _stored(self) -> Iterator[IO[bytes]]:
         with self._blamed():
             if self.member:
-                with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as stream:
+                with self._archive().open(self.member) as stream:
                     yield stream
             else:
                 with pa.OSFile(os.fsencode(self.path)) as stream:
@@ -94,3 +101,9 @@ class File:
             raise HfmultiError(f"{self} cannot be opened: {error}") from None
         except _DAMAGE as error:
             raise HfmultiError(f"{self} is cut short or corrupt ({error}). Fetch or pack it again.") from None
+
+
+@lru_cache(maxsize=2)
+def _open_zip(path: Path, version: object) -> zipfile.ZipFile:
+    """Shared, as reading the directory again for each of many members would take quadratic time."""
+    return zipfile.ZipFile(path)

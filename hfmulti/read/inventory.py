@@ -63,7 +63,7 @@ class Finder:
                 )
             elif is_url(str(source)):
                 listing += list_files(str(source))
-            elif (path := Path(source).expanduser()).suffix in (".yaml", ".yml") and path.is_file():
+            elif (path := Path(source).expanduser()).suffix.lower() in (".yaml", ".yml") and path.is_file():
                 self._add_recipe(load_recipe(path), path.parent, listed=path.name == RECIPE_NAME)
             elif (path / RECIPE_NAME).is_file():
                 self._add_recipe(_confined(load_recipe(path / RECIPE_NAME), path), path, listed=True)

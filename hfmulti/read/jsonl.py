@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hfmulti.errors import HfmultiError
 from hfmulti.read import lines as text
-from hfmulti.read.columns import choose
+from hfmulti.read.columns import NESTED, choose
 from hfmulti.read.files import File
 from hfmulti.read.formats import Hint, Unrecognised
 from hfmulti.read.parts import Reader
@@ -99,7 +99,7 @@ def open_jsonl(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:
         raise
     headings = dict.fromkeys(heading for record in records for heading in record)
     if isinstance(options.columns, dict):  # they may first appear further down
-        headings |= dict.fromkeys(h for h in options.columns.values() if str(h).startswith("translation."))
+        headings |= dict.fromkeys(h for h in map(str, options.columns.values()) if h.startswith(NESTED))
     sample = {heading: [record.get(heading) for record in records] for heading in headings}
     # A key that is sometimes null in place of an object is no column of its own.
     parents = {heading.partition(".")[0] for heading in sample if "." in heading}

@@ -36,7 +36,8 @@ WHOLE = Span()
 
 def blank(texts: pa.Array) -> NDArray[np.bool_]:
     """Which texts are empty or all whitespace."""
-    return to_numpy(pc.utf8_is_space(texts)) | ~to_numpy(pc.binary_length(texts).cast(pa.bool_()))
+    blanks: NDArray[np.bool_] = to_numpy(pc.utf8_is_space(texts)) | (to_numpy(pc.binary_length(texts)) == 0)
+    return blanks
 
 
 def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE, size: int = 0) -> Iterator[tuple[memoryview, int]]:
@@ -44,7 +45,7 @@ def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE, size: int = 
     with file.open(encoding) as stream:
         if position := span.start:
             stream.seek(position)
-        rest, size = b"", size or BLOCK_BYTES
+        rest, size, had_lf = b"", size or BLOCK_BYTES, bool(span.start)
         while read := stream.read(size if span.stop is None else min(size, span.stop - position)):
             data = rest + read if position else read.removeprefix(BOM)
             position += len(read)
@@ -56,8 +57,11 @@ def blocks(file: File, encoding: str = "utf-8", span: Span = WHOLE, size: int = 
                     f"{position - len(rest):,}. Only LF ends a line: convert other line ends, or cut the text up."
                 )
             if end:
+                had_lf = True
                 yield memoryview(data)[:end], position - len(rest)
             size = max(size, min(len(rest), BLOCK_BYTES))
+        if rest.count(b"\r") > 1 and not had_lf:
+            raise HfmultiError(f"{file} ends its lines with CR alone, but only LF ends a row. Save it with LF or CRLF.")
         if rest:
             yield memoryview(rest + b"\n"), position
 

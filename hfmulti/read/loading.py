@@ -1,13 +1,16 @@
 """`load_dataset` for raw files and builder scripts."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
 
 from hfmulti.errors import HfmultiError, did_you_mean
-from hfmulti.read.builder import CorpusBuilder, SourceBuilder
+from hfmulti.read.builder import CorpusBuilder, PartsBuilder, SourceBuilder
+from hfmulti.read.discover import UNWANTED
 from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.scripts import load_script, prepared, shipped, stock_builder
+from hfmulti.read.selection import Selection
 
 
 def load_dataset(
@@ -31,11 +34,19 @@ def load_dataset(
         builder = script.builder(name, cache_dir=cache_dir, streaming=streaming, **options)
     else:
         builder = stock_builder(script, name, {"cache_dir": cache_dir, **options})
-    if isinstance(builder, CorpusBuilder) and isinstance(split, str):
-        known = builder.selection.shards()
-        for word in set(re.findall(r"[A-Za-z]\w*", split)) - {*known, "all"}:
-            raise HfmultiError(f"{builder.selection.name} has no split {word!r}. {did_you_mean(word, known)}")
+    if isinstance(builder, PartsBuilder):
+        _check(builder.selection, split)
     return builder.as_streaming_dataset(split) if streaming else prepared(builder, split, num_proc)
+
+
+def _check(selection: Selection, split: Any) -> None:
+    known = selection.shards()
+    if unknown := set(re.findall(r"[A-Za-z]\w*", split if isinstance(split, str) else "")) - {*known, "all"}:
+        raise HfmultiError(f"{selection.name} has no split {min(unknown)!r}. {did_you_mean(min(unknown), known)}")
+    if skipped := [item for item in selection.skipped if item.reason != UNWANTED]:
+        listing = "".join(f"\n  {item.path!r}: {item.reason!r}" for item in skipped[:10])
+        more = "\n  hfmulti.read.find lists them all." if len(skipped) > 10 else ""
+        logging.getLogger("hfmulti").warning("Skipped %d of the files:%s%s", len(skipped), listing, more)
 
 
 def _is_script(path: Any, options: dict[str, Any]) -> bool:

@@ -83,4 +83,5 @@ class Monolingual(Aligned):
 
 def _begun(blanks: NDArray[np.bool_], documents: int, after_blank: bool) -> NDArray[np.int64]:
     """How many documents have begun by each line."""
-    return documents + np.cumsum(~blanks & np.concatenate([[after_blank], blanks[:-1]]))
+    starts: NDArray[np.bool_] = ~blanks & np.concatenate([[after_blank], blanks[:-1]])
+    return np.cumsum(starts, dtype=np.int64) + np.int64(documents)

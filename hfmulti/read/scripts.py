@@ -12,7 +12,7 @@ import xxhash
 from msgspec.structs import replace as changed
 
 from hfmulti.errors import HfmultiError, did_you_mean
-from hfmulti.read.builder import CorpusBuilder
+from hfmulti.read.builder import CorpusBuilder, PartsBuilder
 from hfmulti.read.inventory import Finder, Inventory
 from hfmulti.read.objects import dataset_parts
 from hfmulti.read.parts import Part, Skipped, in_split
@@ -55,7 +55,7 @@ def load_script(name: str, base: Path = Path()) -> Script:
         except BaseException:
             del sys.modules[module_name]
             raise
-    builders = [
+    builders: list[Any] = [
         value
         for value in vars(sys.modules[module_name]).values()
         if inspect.isclass(value) and issubclass(value, datasets.DatasetBuilder)
@@ -110,12 +110,16 @@ def stock_builder(script: Script, name: str | None, options: dict[str, Any]) -> 
 
 def prepared(builder: Any, split: Any = None, num_proc: int | None = None) -> Any:
     # Nothing tells which files a stock builder reads, so its rows are made anew; its downloads are kept.
-    mode = "reuse_dataset_if_exists" if isinstance(builder, CorpusBuilder) else "reuse_cache_if_exists"
+    mode = "reuse_dataset_if_exists" if isinstance(builder, PartsBuilder) else "reuse_cache_if_exists"
     try:
         builder.download_and_prepare(download_mode=mode, num_proc=num_proc)
     except datasets.exceptions.DatasetGenerationError as error:
         raise (error.__cause__ or error) from None
-    return builder.as_dataset(split)
+    # `datasets` cannot open a split with no rows.
+    filled = [name for name, info in builder.info.splits.items() if info.num_examples]
+    if not filled or (str(split) in builder.info.splits and str(split) not in filled):
+        raise HfmultiError(f"{builder.config.name} has no rows{f' in {split}' if split else ''}.")
+    return builder.as_dataset(split or {name: name for name in filled})
 
 
 def _from(base: Path, paths: Any) -> Any:

@@ -13,8 +13,9 @@ import xxhash
 
 from hfmulti.arrays import from_numpy, list_array, list_buffers, to_numpy, whole
 from hfmulti.errors import HfmultiError, did_you_mean
+from hfmulti.read.inventory import Inventory
 from hfmulti.read.lines import blank
-from hfmulti.read.parts import MAIN, Part
+from hfmulti.read.parts import MAIN, Part, Skipped
 
 _SPLITS = ("train", "validation", "test")
 _LAYOUT = 1  # part of the cache key: raise it when the same files come to give other rows
@@ -26,6 +27,7 @@ class Selection:
     languages: tuple[str, ...]
     parts: tuple[Part, ...]
     features: datasets.Features
+    skipped: list[Skipped]
 
     def fingerprint(self) -> str:
         content = [_LAYOUT, self.languages, *((part.split, part.fingerprint()) for part in self.parts)]
@@ -66,8 +68,9 @@ def languages_in(name: str | None) -> str | None:
     return re.split("[:.]", name)[-1] if name else None
 
 
-def select(parts: Sequence[Part], name: str | None) -> Selection:
+def select(inventory: Inventory, name: str | None) -> Selection:
     """A pair may be named in either direction, and may be two languages of an N-way corpus."""
+    parts = inventory.parts
     known = {_name(part.category, part.languages): (part.category, part.languages) for part in reversed(parts)}
     if name is None:
         if len({(category, frozenset(languages)) for category, languages in known.values()}) > 1:
@@ -88,7 +91,7 @@ def select(parts: Sequence[Part], name: str | None) -> Selection:
         if part.category == category and set(languages) <= set(part.languages)
         and (len(languages) == 2 or len(languages) == len(part.languages))
     )  # fmt: skip
-    return Selection(_name(category, languages), languages, chosen, _features(languages, chosen))
+    return Selection(_name(category, languages), languages, chosen, _features(languages, chosen), inventory.skipped)
 
 
 def _name(category: str, languages: Sequence[str]) -> str:

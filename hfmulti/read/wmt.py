@@ -53,7 +53,8 @@ def open_wmt(file: File, hint: Hint, options: ReadOptions) -> list[Reader]:
         return table_readers(file, kind, hint, options)
     if kind != "dataset":
         raise Unrecognised("XML, but not TMX, XLIFF or a WMT test set", other_kind=True)
-    pairs, unread = {}, Counter[str]()
+    pairs: dict[tuple[str, str], None] = {}
+    unread = Counter[str]()
     for documents in xml.units(file, options.encoding, "doc"):
         for document in documents:
             references = _references(document)

@@ -33,7 +33,7 @@ class Xliff(Reader):
 
     def _rows(self, units: list[xml.Element]) -> tuple[list[list[str | None]], list[int]]:
         if self.declared:
-            owners = (next(unit.iterancestors(f"{self.namespace}file"), {}) for unit in units)
+            owners: Iterator[xml.Element] = (next(unit.iterancestors(f"{self.namespace}file"), {}) for unit in units)
             units = [unit for unit, owner in zip(units, owners, strict=True) if _pair(owner) == self.declared]
         text_of = partial(xml.text_of, file=self.files[0])
         source_tag, target_tag = f"{self.namespace}source", f"{self.namespace}target"

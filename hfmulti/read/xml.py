@@ -60,7 +60,8 @@ def units(file: File, encoding: str | None, tag: str) -> Iterator[list[Element]]
 
 def start_tags(file: File, encoding: str | None, name: str) -> list[dict[str, str]]:
     """The attributes of an element's start tags, each distinct set once. Far quicker than parsing the file."""
-    pattern, found, rest = re.compile(rb"<%s\s([^<>]*)>" % name.encode()), {}, b""
+    pattern, rest = re.compile(rb"<%s\s([^<>]*)>" % name.encode()), b""
+    found: dict[tuple[tuple[bytes, bytes], ...], None] = {}
     with file.open(encoding or "utf-8") as stream:
         while chunk := stream.read(1 << 20):
             data = rest + chunk.replace(b"\0", b"")  # tags are ASCII, also in UTF-16

@@ -66,6 +66,35 @@ def test_the_builders_are_real_ones_and_take_slices_and_processes(raw):
     assert sorted(pairs(load_dataset(folder, split="train[:3]", num_proc=2))) == [("a", "x"), ("b", "y"), ("c", "z")]
 
 
+def test_the_name_gives_the_languages_of_files_that_name_none(raw):
+    folder = raw({"data.tsv": "a\tx\n", "wiki.txt": "Satz\n"})
+    assert pairs(load_dataset(folder / "data.tsv", "en-de", split="train")) == [("a", "x")]
+    assert load_dataset(folder / "wiki.txt", "mono:de", split="train")["text"] == ["Satz"]
+
+
+def test_files_that_were_not_read_are_listed(raw, caplog):
+    load_dataset(raw(PAIR | {"notes.txt": ""}), "en-de")
+    assert "notes.txt" in caplog.text
+
+
+def test_a_split_with_no_rows_does_not_stop_the_others(raw):
+    loaded = load_dataset(raw(PAIR | {"test.en-de.en": "", "test.en-de.de": ""}), "en-de")
+    assert loaded.num_rows == {"train": 2}
+    with pytest.raises(HfmultiError, match="no rows in test"):
+        load_dataset(raw({}), "en-de", split="test")
+
+
+def test_a_name_never_relabels_files_that_have_languages(raw):
+    with pytest.raises(HfmultiError, match="no corpus 'en-fr'"):
+        load_dataset(raw({"a.en-de.tsv": "a\tx\n"}) / "a.en-de.tsv", "en-fr")
+
+
+def test_a_corpus_of_hundreds_of_languages_loads(raw):
+    codes = [f"q{first}{second}_Latn" for first in "abcdefghij" for second in "abcdefghijklmnopqrst"]
+    (row,) = load_dataset(raw({f"devtest/{code}.devtest": code for code in codes}), split="test")
+    assert row["translation"] == {code: code for code in codes}
+
+
 def test_an_edit_is_noticed_though_size_and_time_are_the_same(raw):
     path = raw(PAIR) / "train.en-de.en"
     before = path.stat()
