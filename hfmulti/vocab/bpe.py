@@ -15,7 +15,8 @@ from hfmulti.jit import kernel
 
 NONE = -1
 LONGEST_PIECE = 16  # characters
-Int32s, Int64s = NDArray[np.int32], NDArray[np.int64]
+Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
 SYMBOL, BEFORE, AFTER, PAIR, WEIGHT, COUNT = range(6)  # the columns of the table of positions
 SYMBOLS, TOTAL, OCCURRENCES, END = range(4)  # and of the table of pairs
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hfmulti.arrays import list_array, list_buffers, offsets_of, string_array, valid_rows, whole
+from hfmulti.arrays import list_array, list_buffers, offsets_of, string_array, to_numpy, valid_rows, whole
 from hfmulti.errors import HfmultiError
 
 
@@ -52,7 +52,7 @@ def words_of_tokens(texts: pa.Array, encode: Callable[[pa.Array], pa.Array], kee
     split = pc.utf8_split_whitespace(texts)
     words, rows = pc.list_flatten(split), pc.list_parent_indices(split)
     filled = pc.cast(pc.binary_length(words), pa.bool_())
-    words, rows = words.filter(filled), np.from_dlpack(rows.filter(filled))
+    words, rows = words.filter(filled), to_numpy(rows.filter(filled))
     first_word = offsets_of(np.bincount(rows, minlength=len(texts)))
     index = np.arange(len(words)) - first_word[rows]
     counts = lengths(words)

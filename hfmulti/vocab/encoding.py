@@ -5,13 +5,12 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from hfmulti.arrays import INT32_MAX, from_numpy, string_array, string_buffers
-from hfmulti.vocab.words import MISSING, Numbers, Ragged, WordTable, split_words
+from hfmulti.vocab.words import MISSING, Numbers, Ragged, WordTable, slices, split_words
 
 ALWAYS, NEVER = INT32_MAX, 0  # limits
 CACHED_WORDS = 2_000_000  # with 24 bytes and 8 ids for each, 150 MB when full
@@ -77,9 +76,8 @@ class Encoder:
         texts = string_array(data, offsets)  # null rows are empty
         # A caller on another thread has spread its work over the cores already.
         threads = pa.cpu_count() if threading.current_thread() is threading.main_thread() else 1
-        size = np.clip(len(data) // (4 * threads), SMALLEST_TASK, LARGEST_TASK) if threads > 1 else LARGEST_TASK
-        cuts = np.unique(np.searchsorted(offsets[:-1], np.arange(size, len(data), size)))
-        tasks = [texts[start:stop] for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
+        size = min(max(len(data) // (4 * threads), SMALLEST_TASK), LARGEST_TASK) if threads > 1 else LARGEST_TASK
+        tasks = slices(texts, size)
         if threads == 1 or len(tasks) == 1:
             return Ragged.joined(list(map(self._encode, tasks)))
         with ThreadPoolExecutor(threads) as pool:

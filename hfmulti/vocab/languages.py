@@ -66,7 +66,7 @@ def _language(code: str) -> Any:
 
     try:
         return langcodes.Language.get(code).prefer_macrolanguage()
-    except langcodes.LanguageTagError:
+    except ValueError:
         return None
 
 

@@ -17,7 +17,8 @@ from hfmulti.vocab.words import GOLDEN, Numbers, Ragged, U
 ROUNDING = 2.0**-23  # the most that one addition can part two sums, relative to their size
 PIECE_BITS = 21  # an edge is its parent's slot, a character and the number of the piece that it ends, plus one
 MOST_PIECES, MOST_SLOTS = (1 << PIECE_BITS) - 1, 1 << 21
-Edges, Scores = NDArray[np.uint64], NDArray[np.float32]
+Edges = NDArray[np.uint64]
+Scores = NDArray[np.float32]
 
 
 class Margins:

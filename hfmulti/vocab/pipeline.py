@@ -33,10 +33,10 @@ class Pipeline:
             (RUNS, SPACE),
         }
         added = [token for token in document.get("added_tokens") or () if not token["special"]]
-        first = splitters[0] if splitters else {"type": None}
+        first: Document = splitters[0] if splitters else {"type": None}
         drops_spaces = first["type"] in DROP_WHITESPACE and all(s.get("prepend_scheme") != "first" for s in splitters)
         ignores_spacing = drops_spaces and (RUNS, SPACE) not in replacing
-        keeps_space = len(splitters) == 1 and first["type"] == "ByteLevel" and first.get("use_regex", True)
+        keeps_space = len(splitters) == 1 and first["type"] == "ByteLevel" and bool(first.get("use_regex", True))
         marking = [s for s in splitters if s["type"] != "WhitespaceSplit" and s != SPLIT_AT_BRACKETS]
         marks_words = len(marking) == 1 and _marks_words(marking[0]) and (drops_spaces or first is marking[0])
         if ignores_spacing:

@@ -102,7 +102,7 @@ def sample_of(texts: Any, language: str, options: VocabOptions) -> Sample:
     if options.model == "word":
         rows, budget = Rows(*_whole_words(texts)), None
     else:
-        seed = xxhash.xxh3_64_intdigest(string_buffers(texts)[0])
+        seed = xxhash.xxh3_64_intdigest(string_buffers(texts)[0].data)
         rows, budget = Rows(texts, np.random.default_rng(seed).random(len(texts))), options.sample_bytes
     languages = {language: Held([rows], _bytes_of(texts))}
     return Sample(budget, languages, rows.texts.nbytes, 3 * options.sample_bytes // 2)

@@ -67,7 +67,7 @@ class SentencePieces(Segmenter):
         return Ragged.joined([ids, others]).take(order), limits
 
     def plain_words(self, words: pa.Array) -> tuple[Ragged, Numbers]:
-        """Words that stay as they are and hold no space go many to a call: exactly one piece of each starts with `▁`."""
+        """Words that stay as they are and hold no space go many to a call: just one piece of each starts with `▁`."""
         data, offsets = string_buffers(pc.utf8_replace_slice(words, 0, 0, " "))
         cuts = np.append(np.flatnonzero(np.diff(offsets[:-1] // GROUP_BYTES, prepend=-1)), len(words))
         groups = self.rows(pc.utf8_slice_codeunits(string_array(data, offsets[cuts]), 1))

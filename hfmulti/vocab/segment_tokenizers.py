@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from hfmulti.arrays import Mask, from_numpy
+from hfmulti.arrays import Mask, from_numpy, list_items, offsets_of
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab.charsmap import touched
 from hfmulti.vocab.columns import text_column
 from hfmulti.vocab.definition import SPACE
 from hfmulti.vocab.encoding import ALWAYS, NEVER, Segmenter
+from hfmulti.vocab.excerpts import Excerpts
 from hfmulti.vocab.pipeline import Pipeline
 from hfmulti.vocab.segment_sentencepiece import SentencePieces, matching
 from hfmulti.vocab.tokenizer_json import Document
@@ -27,6 +28,7 @@ from hfmulti.vocab.words import Numbers, Ragged
 
 BLANKS = rf"\p{{Z}}\x00-\x1f\x85{SPACE}"  # whatever some stage may take for white space
 WORTH_A_TWIN = 2_000  # words, after which building one pays
+EXCERPT_COST = 200  # of making one, in characters cut by it
 T = TypeVar("T")
 
 
@@ -39,17 +41,28 @@ def loaded(document: Document) -> Tokenizer:
     return tokenizer
 
 
+def _encoded(tokenizer: Tokenizer, rows: list[str]) -> Ragged:
+    return Ragged.of_lists([row.ids for row in tokenizer.encode_batch_fast(rows, add_special_tokens=False)])
+
+
 class Tokenizers(Segmenter):
     def __init__(self, document: Document) -> None:
         self.document, self.pipeline = document, Pipeline.of(document)
-        bare = {"model": {"type": "BPE", "vocab": {}, "merges": []}, "normalizer": document.get("normalizer")}
-        self.normalizer = loaded(bare).normalizer
+        stages = {name: document.get(name) for name in ("normalizer", "pre_tokenizer")}
+        bare = loaded(stages | {"model": {"type": "BPE", "vocab": {}, "merges": []}})
+        self.normalizer, self.pre_tokenizer = bare.normalizer, bare.pre_tokenizer
         self.charsmaps = [base64.b64decode(charsmap) for charsmap in self.pipeline.charsmaps]
         self.by_word = self.pipeline.by_word and " " in self.normalize("a a")
         self.keeps_space = self.pipeline.keeps_space
         self.words_seen = 0
+        # Excerpts are used until they have cost about as much as loading the whole model would.
+        model = document["model"]
+        simple = (
+            model["type"] == "Unigram" and self.pipeline.splits_like_sentencepiece and not model.get("byte_fallback")
+        )
+        self.excerpt_budget = len(model["vocab"]) if simple and model.get("unk_id") is not None else 0
         self._made: dict[str, Any] = {}
-        self._locks = {"tokenizer": Lock(), "twin": Lock()}
+        self._locks = {name: Lock() for name in ("tokenizer", "twin", "excerpts")}
 
     def _once(self, name: str, make: Callable[[], T]) -> T:
         if name not in self._made:
@@ -76,7 +89,15 @@ class Tokenizers(Segmenter):
         if model["type"] == "WordLevel" and model["unk_token"] not in model["vocab"]:
             for word in (word for row in rows for word in self.normalize(row).split() if word not in model["vocab"]):
                 raise HfmultiError(f"The word {word!r} is not in the vocabulary, which has no <unk> to stand for it.")
-        return Ragged.of_lists([row.ids for row in self.tokenizer.encode_batch_fast(rows, add_special_tokens=False)])
+        self.excerpt_budget -= EXCERPT_COST + sum(map(len, rows))
+        if self.excerpt_budget < 0:
+            return _encoded(self.tokenizer, rows)
+        words = {word for row in rows for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalize(row))}
+        excerpt, numbers = self._once("excerpts", partial(Excerpts, model)).for_words(words)
+        tokenizer = loaded({"model": excerpt})
+        tokenizer.normalizer, tokenizer.pre_tokenizer = self.normalizer, self.pre_tokenizer
+        ids = _encoded(tokenizer, rows)
+        return Ragged(numbers[ids.values], ids.offsets)
 
     def words(self, words: pa.Array) -> tuple[Ragged, Numbers]:
         self.words_seen += len(words)
@@ -89,20 +110,23 @@ class Tokenizers(Segmenter):
         limits = np.where(separable, ALWAYS, NEVER).astype(np.int32)
         if twin is None:
             return self.rows(words), limits
-        # A bracket may start a piece such as <0x41>, which the twin would not read as `tokenizers` does.
-        plain = np.flatnonzero(~matching(forms, f"^$|[<{BLANKS}]"))
-        ids, twin_limits = twin.plain_words(forms.take(from_numpy(plain)))
-        sure = (twin_limits != NEVER) & (ids.sums(~twin.spelt[ids.values]) == 0)
-        order = np.full(len(words), -1)
-        order[plain[sure]] = np.flatnonzero(sure)
-        rest = np.flatnonzero(order < 0)
-        order[rest] = len(plain) + np.arange(len(rest))
-        return Ragged.joined([ids, self.rows(words.take(from_numpy(rest)))]).take(order), limits
+        ids, sure = self._by_twin(twin, forms)
+        rest = np.flatnonzero(separable & ~sure)
+        return ids.replaced(rest, self.rows(words.take(from_numpy(rest)))), limits
+
+    @staticmethod
+    def _by_twin(twin: SentencePieces, forms: pa.Array) -> tuple[Ragged, Mask]:
+        """The ids of normalised words, and which are sure. A no-break space has made some of them several words."""
+        parts, first_part = list_items(pc.split_pattern(forms, " "))
+        # A bracket may be cut off by a later stage, which the twin lacks.
+        plain = ~matching(parts, f"^$|[<{BLANKS}]")
+        ids, limits = twin.plain_words(parts.filter(from_numpy(plain)))
+        doubtful = ~plain
+        doubtful[plain] = (limits == NEVER) | (ids.sums(~twin.spelt[ids.values]) > 0)
+        offsets = ids.offsets[offsets_of(plain)[first_part]]
+        return Ragged(ids.values, offsets), np.diff(offsets_of(doubtful)[first_part]) == 0
 
     def _twin(self) -> SentencePieces | None:
-        if self._locks["twin"].locked():  # another thread is building it, mostly outside the GIL: use the wait
-            _ = self.tokenizer
-
         def segment(piece: str) -> list[int]:
             return [token.id for token in self.tokenizer.model.tokenize(piece)]
 

@@ -1,4 +1,4 @@
-"""SentencePiece models: alone, or with the vocab.json of M2M-100 or Marian. Each is saved for its `transformers` class."""
+"""SentencePiece models: alone, or with the vocab.json of M2M-100 or Marian. Each is saved for its own class."""
 
 import base64
 from collections.abc import Collection, Mapping, Sequence

@@ -52,7 +52,8 @@ def parse(content: bytes) -> Document:
 
 class TokenizerJson(Definition):
     def __init__(self, document: Document, config: dict[str, Any] | None = None) -> None:
-        self.document = dict(sorted({**document, "added_tokens": [], "truncation": None, "padding": None}.items()))
+        blanked: Document = {"added_tokens": [], "truncation": None, "padding": None}
+        self.document: Document = dict(sorted((document | blanked).items()))
         self.added: dict[str, Document] = {token["content"]: token for token in document.get("added_tokens") or ()}
         self.model: Document = dict(sorted(document["model"].items()))  # in one order, as the digest depends on it
         vocab = self.model["vocab"]

@@ -110,8 +110,8 @@ def of_counts(
 ) -> TokenizerJson:
     """The commonest words first, and equally common ones by code point: fairseq's order, and MindSpore's."""
     _positive("top_k", top_k)
-    low, high = freq_range or (None, None)
-    low, high = low or 0, float("inf") if high is None else high
+    least, most = freq_range or (None, None)
+    low, high = least or 0, float("inf") if most is None else most
     if not 0 <= low <= high:
         raise HfmultiError(f"freq_range must be (low, high) with 0 <= low <= high, not {freq_range!r}.")
     words = sorted(word for word, count in counts.items() if low <= count <= high)

@@ -1,6 +1,6 @@
 """Split rows into words, number the distinct ones, and gather ragged rows: the loops behind the word cache."""
 
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int32]
 Eights = NDArray[np.uint64]
 MISSING = -1
+SLICE_BYTES = 1 << 20
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads a key over the high bits
 U = np.uintp  # numba checks signed indices for wrap-around, which would double the time of these loops
 
@@ -82,15 +83,24 @@ class WordTable:
 def split_words(texts: pa.Array, keep_space: bool = False) -> tuple[pa.Array, Ragged]:
     """The distinct words, and each row as their numbers. Every space splits, so extra ones leave empty words."""
     data, offsets = string_buffers(texts)
-    starts, ends, first_word = _split(data, offsets, len(texts) + np.count_nonzero(data == 32), keep_space)
+    starts, ends, first_word = _split(data, offsets, len(texts) + int(np.count_nonzero(data == 32)), keep_space)
     table = WordTable(len(starts), len(data))
     numbers = table.number(data, starts, ends, add=True)
     return table.words(), Ragged(numbers, first_word)
 
 
 def count_words(texts: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
-    words, rows = split_words(texts)
-    return words, np.bincount(rows.values, minlength=len(words))
+    """The distinct words and their counts. Splitting takes many times the text's memory, so it goes by slices."""
+    parts = [(words, np.bincount(rows.values)) for words, rows in map(split_words, slices(texts, SLICE_BYTES))]
+    words, counts = zip(*parts, strict=True)
+    return parts[0] if len(parts) == 1 else count_distinct(pa.concat_arrays(words), np.concatenate(counts))
+
+
+def slices(texts: pa.Array, size: int) -> list[pa.Array]:
+    """Runs of whole rows, of about this many bytes. There is always one."""
+    offsets = string_buffers(texts)[1]
+    cuts = np.unique(np.searchsorted(offsets[:-1], np.arange(size, offsets[-1], size)))
+    return [texts[start:stop] for start, stop in pairwise([0, *cuts[cuts < len(texts)].tolist(), len(texts)])]
 
 
 def count_distinct(words: pa.Array, *counts: NDArray[np.int64]) -> tuple[Any, ...]:
@@ -103,7 +113,7 @@ def count_distinct(words: pa.Array, *counts: NDArray[np.int64]) -> tuple[Any, ..
 
 def code_points(texts: pa.Array) -> Ragged:
     data, offsets = string_buffers(texts)
-    points = np.frombuffer(bytearray(str(data, "utf-8").encode("utf-32-le")), np.int32)
+    points = np.frombuffer(bytearray(str(data.data, "utf-8").encode("utf-32-le")), np.int32)
     return Ragged(points, offsets_of((data & 0xC0) != 0x80)[offsets])
 
 

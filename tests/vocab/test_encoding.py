@@ -16,6 +16,8 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, tr
 
 from hfmulti import HfmultiError, Vocab
 from hfmulti.vocab.encoding import Encoder
+from hfmulti.vocab.segment_tokenizers import Tokenizers
+from hfmulti.vocab.tokenizer_json import parse
 from tests.families import FAMILIES, spm_model
 from tests.vocab.texts import CONTROLS, LINES, awkward_rows, trained
 
@@ -110,12 +112,13 @@ def test_ids_are_sentencepieces_own(options, tmp_path):
     assert Vocab.load(tmp_path / "x.model").encode(ROWS).to_pylist() == expected
 
 
-def test_a_word_whose_pieces_depend_on_rounding_along_the_row_is_not_cached(tmp_path):
+@pytest.mark.parametrize("margin", [1e-5, 1e-4, 1e-3])
+def test_a_word_whose_pieces_depend_on_rounding_along_the_row_is_not_cached(margin, tmp_path):
     proto, draw = ModelProto.FromString(spm_model()), random.Random(0)
-    proto.pieces.add(piece="..", score=2 * next(p.score for p in proto.pieces if p.piece == ".") + 2e-6)
+    proto.pieces.add(piece="..", score=2 * next(p.score for p in proto.pieces if p.piece == ".") - margin)
     (tmp_path / "x.model").write_bytes(proto.SerializeToString())
     processor = sentencepiece.SentencePieceProcessor(model_proto=proto.SerializeToString())
-    rows = [" ".join(draw.choices(LINES, k=draw.randint(1, 9))) + " zoo.." for _ in range(200)]
+    rows = [" ".join(draw.choices(LINES, k=draw.randint(0, int(2e6 * margin)))) + " zoo.." for _ in range(60)]
     expected = processor.encode(rows)
     assert len({tuple(ids[-2:]) for ids in expected}) == 2
     assert Vocab.load(tmp_path / "x.model").encode(rows).to_pylist() == expected
@@ -145,6 +148,17 @@ def test_published_tokenizers_on_real_text(model, file, shared):
     ids = vocab.encode([*CONTROLS, "[SEP] [MASK]"] * 50).flatten().to_pylist()
     assert set(ids).isdisjoint(set(vocab.control_ids) - {vocab.unk_id})
     assert None not in (vocab.eos_id, vocab.unk_id)
+
+
+@pytest.mark.parametrize("name", ["xlm-r", "nllb", "marks only"])
+def test_an_excerpt_of_a_unigram_model_cuts_as_the_whole_does(name):
+    tokenizer = foreign("unigram", *PIPELINES[name][:2])
+    segmenter = Tokenizers(parse(tokenizer.to_str().encode()))
+    segmenter.excerpt_budget = 10**9
+    whole = Tokenizer.from_str(tokenizer.to_str())
+    for start in range(0, 600, 6):
+        assert segmenter.rows(pa.array(ROWS[start : start + 6])).lists() == own_ids(whole, ROWS[start : start + 6])
+    assert "tokenizer" not in segmenter._made
 
 
 @pytest.mark.parametrize("repeats", [1, 60], ids=["whole rows", "by word"])

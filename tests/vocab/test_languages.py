@@ -61,9 +61,12 @@ def test_the_added_tokens_are_fairseqs(shared):
             base = Vocab.from_dict({"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "last": expected["base_size"] - 1})
             vocab = base.with_languages(
                 [],
-                languages=expected["langs"],
+                languages=list(dict.fromkeys(expected["langs"])),
                 style=options.get("lang_tok_style"),
-                kinds=[spec.removeprefix("mono_") for spec in options.get("langtoks_specs") or ["main"]],
+                kinds=[
+                    next((k for k in ("dae", "mined") if k in spec), "main")
+                    for spec in options.get("langtoks_specs") or ["main"]
+                ],
                 mask="<mask>" in expected["added"],
                 plain=False,
             )
@@ -176,7 +179,7 @@ def test_a_code_finds_the_one_token_that_fits(name, code, token, family):
         ("nllb", ["sr-Latn"], {}, "srp_Cyrl"),
         ("mbart50", ["zh-Hant"], {}, "no token for the language 'zh-Hant'"),
         ("mbart50", ["pt", "pt-BR"], {}, "Both 'pt' and 'pt-BR'"),
-        ("nllb", ["de"], {"languages": {"de": "deu_Ltn"}}, "deu_Latn"),
+        ("nllb", ["de"], {"languages": {"de": "dea_Latn"}}, "deu_Latn"),
         ("nllb", ["de"], {"style": "__de__"}, "Leave the style out"),
         ("nllb", ["de"], {"new_languages": {"de": "nl"}}, "'de' is not new"),
         ("nllb", ["tyv"], {"new_languages": {"tyv": "qqq"}}, "related language 'qqq'"),
