@@ -71,6 +71,11 @@ class Sampler:
     def of(mixture: Mixture, pools: Sequence[Pool] | None = None) -> "Sampler":
         return (mixture.sampler or Sampler)(mixture, pools)
 
+    @property
+    def weighting(self) -> object:
+        """A plain value that changes when the shares do."""
+        return [(stage.start, [f"{float(share):.9g}" for share in stage.shares]) for stage in self.stages]
+
     def epoch_start(self, epoch: int) -> int:
         return epoch * self.epoch_size
 

@@ -1,0 +1,23 @@
+"""`mono_dae`, which fairseq declares but cannot load."""
+
+from dataclasses import fields
+
+from hfmulti.errors import HfmultiError
+from hfmulti.fairseq.flags import Flags
+from hfmulti.mono import Noise
+from hfmulti.mono.sentences import Sentences
+from hfmulti.mono.sources import BlockOptions, DenoisingRows, task_of
+from hfmulti.rows import IdColumn
+from hfmulti.rows.source import Direction
+from hfmulti.vocab import Vocab
+
+
+def denoising_rows(direction: Direction, ids: IdColumn, vocab: Vocab, flags: Flags) -> DenoisingRows:
+    """An empty line ends a document."""
+    if task_of(direction.category) != "dae":
+        raise HfmultiError(f"{direction.category} is monolingual, which this task can only denoise. Call it mono_dae.")
+    given = {field.name: getattr(flags, field.name, None) for field in fields(Noise)}
+    noise = {name: value for name, value in given.items() if value is not None}
+    vocab = vocab.for_language(direction.src)
+    options = BlockOptions(flags.tokens_per_sample, flags.sample_break_mode, noise)
+    return DenoisingRows(Sentences(ids, vocab.eos_id), vocab, options)

@@ -1,0 +1,184 @@
+"""The data flags of `translation_multi_simple_epoch`, with fairseq's names and defaults."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from hfmulti.commandline import Argv, Dialect
+from hfmulti.errors import HfmultiError
+from hfmulti.rows.source import MAIN, Direction, is_monolingual
+from hfmulti.vocab.wordlists import read_lines
+
+Positive = Annotated[int, Meta(ge=1, le=2**56)]
+Natural = Annotated[int, Meta(ge=0, le=2**56)]
+Several = str | list[str]
+
+
+class Flags(Struct, frozen=True, kw_only=True):
+    """docs/migration.md describes each."""
+
+    data: Several = ""
+    task: Literal["translation_multi_simple_epoch"] = "translation_multi_simple_epoch"
+    dataset_impl: Literal["mmap", "raw"] = "mmap"
+    lang_pairs: list[str] = []
+    source_lang: str | None = None
+    target_lang: str | None = None
+    extra_data: dict[str, Several] = {}
+    extra_lang_pairs: dict[str, Several] = {}
+    upsample_primary: Positive = 1
+    load_alignments: bool = False
+    enable_reservsed_directions_shared_datasets: bool = False  # directions always share their files here
+
+    train_subset: str = "train"
+    valid_subset: list[str] | None = None
+    gen_subset: str = "test"
+    combine_valid_subsets: bool = False
+
+    langs: list[str] = []
+    lang_dict: str | None = None
+    source_dict: str | None = None
+    target_dict: str | None = None
+    fixed_dictionary: str | None = None
+    lang_tok_style: Literal["multilingual", "mbart"] = "multilingual"
+    langtoks_specs: list[str] = []
+    langtoks: dict[str, tuple[str | None, str | None]] = {}
+    encoder_langtok: Literal["src", "tgt"] | None = None
+    decoder_langtok: bool = False
+    lang_tok_replacing_bos_eos: bool = False
+    prepend_bos: bool = False
+    enable_lang_ids: bool = False
+
+    sampling_method: Literal["uniform", "temperature", "concat", "RoundRobin"] = "concat"
+    sampling_temperature: Annotated[float, Meta(gt=0)] = 1.5
+    sampling_weights: dict[str, float] = {}
+    sampling_weights_from_file: str | None = None
+    virtual_data_size: Positive | None = None
+    virtual_epoch_size: Positive | None = None
+    seed: Natural = 1
+
+    left_pad_source: bool = True
+    left_pad_target: bool = False
+    max_source_positions: Positive = 1024
+    max_target_positions: Positive = 1024
+    truncate_source: bool = False
+    skip_invalid_size_inputs_valid_test: bool = False
+    max_tokens: Positive | None = None
+    batch_size: Positive | None = None
+    max_tokens_valid: Positive | None = None
+    batch_size_valid: Positive | None = None
+    required_batch_size_multiple: Positive = 8
+    required_seq_len_multiple: Positive = 1
+    num_shards: Positive | None = None
+    shard_id: Natural | None = None
+
+    # For `mono_dae`, under the names of fairseq's denoising tasks. None is the default of `hfmulti.mono.Noise`.
+    tokens_per_sample: Positive | None = None
+    sample_break_mode: str | None = None
+    mask: float | None = None
+    mask_length: str | None = None
+    mask_random: float | None = None
+    poisson_lambda: float | None = None
+    replace_length: int | None = None
+    insert: float | None = None
+    rotate: float | None = None
+    permute_sentences: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.langs and self.lang_dict:
+            raise HfmultiError("Give --langs or --lang-dict, not both.")
+        if (self.source_lang is None) != (self.target_lang is None):
+            raise HfmultiError("--source-lang and --target-lang go together. To train, give --lang-pairs alone.")
+        if not self.folders(MAIN):
+            raise HfmultiError("No data directory is given. It comes first, as in `data-bin --lang-pairs en-de`.")
+        if MAIN in self.extra_data:
+            raise HfmultiError(f"--extra-data cannot be called {MAIN!r}: that is the name of the primary data.")
+        for category in self.extra_lang_pairs:
+            if not self.folders(category) or category == MAIN:
+                raise HfmultiError(f"--extra-lang-pairs has {category!r}, but --extra-data gives it no directory.")
+
+    @property
+    def generates(self) -> bool:
+        """Whether this is a command line for one direction, as for `fairseq-generate`."""
+        return self.source_lang is not None
+
+    def folders(self, category: str) -> list[Path]:
+        given = self.data if category == MAIN else self.extra_data.get(category, "")
+        return [Path(folder).expanduser() for folder in _items(given, os.pathsep)]
+
+    def directions(self) -> list[Direction]:
+        """The main ones, then the extra ones, in the order that fairseq loads them."""
+        if self.generates:
+            return [Direction(MAIN, str(self.source_lang), self.target_lang)]
+        extra = [(name, pair) for name in self.extra_data for pair in _items(self.extra_lang_pairs.get(name, ""), ",")]
+        return [direction_of(*each) for each in [*((MAIN, pair) for pair in self.lang_pairs), *extra]]
+
+
+def direction_of(category: str, pair: str) -> Direction:
+    codes = pair.split("-")
+    if is_monolingual(category):
+        if len(set(codes)) > 1:
+            raise HfmultiError(f"{category} is monolingual, so it takes a language such as {codes[0]}, not {pair!r}.")
+        return Direction(category, codes[0], codes[0])
+    if len(codes) != 2 or not all(codes) or codes[0] == codes[1]:
+        raise HfmultiError(f"{pair!r} is no pair of two languages like en-de. fairseq's codes hold no hyphen: pt_BR.")
+    return Direction(category, *codes)
+
+
+def key_of(direction: Direction) -> str:
+    """fairseq's name for a dataset."""
+    return f"{direction.category}:{direction.src}-{direction.tgt}"
+
+
+def _items(given: Several, separator: str) -> list[str]:
+    return [item.strip() for item in (given.split(separator) if isinstance(given, str) else given) if item.strip()]
+
+
+_OTHER_TASKS = "It belongs to another task than translation_multi_simple_epoch."
+_ORDER = "Batches have a new order in every epoch, with neighbours of similar cost. Leave it out."
+TASK = Dialect(
+    Flags,
+    "--",
+    aliases={
+        "s": "source_lang",
+        "t": "target_lang",
+        "max_sentences": "batch_size",
+        "max_sentences_valid": "batch_size_valid",
+        "combine_val": "combine_valid_subsets",
+    },
+    refused={
+        **dict.fromkeys(("grouped_shuffling", "update_epoch_batch_itr", "update_ordered_indices_seed"), _ORDER),
+        **dict.fromkeys(
+            ("num_batch_buckets", "pad_to_fixed_length", "pad_to_fixed_bsz", "shorten_method"), _OTHER_TASKS
+        ),
+        **dict.fromkeys(("add_lang_token", "append_source_id", "multilang_sampling_alpha", "permute"), _OTHER_TASKS),
+        **dict.fromkeys(("truncate_target", "no_whole_word_mask_langs", "mask_whole_words", "noise"), _OTHER_TASKS),
+        **dict.fromkeys(("max_valid_steps", "nval"), "Validation sets come whole. Stop your own loop early."),
+        "curriculum": "Import the data and give the mix a schedule.",
+        "skip_remainder_batch": "All ranks take equally many steps, and no row is lost. Leave it out.",
+    },
+    foreign=("sampling",),
+)
+
+
+def read_flags(argv: Argv, keywords: Mapping[str, Any]) -> tuple[Flags, list[str]]:
+    """The flags, and those that are unused."""
+    line = TASK.read(argv)
+    if line.positional:
+        line.values["data"] = line.positional.pop(0)
+    elif held := [word for word in line.after_unused if _holds_data(word)]:  # as in `--fp16 data-bin`
+        line.values["data"] = held[0]
+    given = line.values | {name: value for name, value in keywords.items() if value is not None}
+    for name, separator in (("data", os.pathsep), ("lang_pairs", ",")):  # either may name a file that holds its value
+        if isinstance(path := given.get(name), str | os.PathLike) and os.path.isfile(path):  # noqa: PTH113 - any text
+            if Path(path).suffix in (".bin", ".idx"):
+                raise HfmultiError(f"{path} is one file of a data-bin. Give its directory.")
+            given[name] = separator.join(read_lines(path))
+    return TASK.flags(line, given), line.unused
+
+
+def _holds_data(word: str) -> bool:
+    folder = word.split(os.pathsep)[0]
+    return os.path.isdir(folder) and any(Path(folder).glob("*.*-*.*"))  # noqa: PTH112 - which takes any text
