@@ -53,6 +53,7 @@ _CLEANING = together(
 @_READING
 @_CLEANING
 @click.option("--license", help="For the card.")
+@click.option("--shard-rows", type=int, help="The most rows in a shard.")
 @click.option("--workers", type=int, help="Threads.  [default: every core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Build on this Dask cluster.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")

@@ -1,5 +1,6 @@
 """`export`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -29,4 +30,4 @@ def export(store: str, revision: str | None, form: str, output: str, overwrite: 
     elif form == "moses" and len(rows.sides) > 1:
         raise click.UsageError("Moses text is two files: name their stem with --output, or write TSV.")
     else:
-        rows.to_streams([click.get_binary_stream("stdout")])
+        rows.to_streams([sys.stdout.buffer])

@@ -1,6 +1,8 @@
 """How mistakes and warnings reach the terminal: as a message, never as a traceback."""
 
+import io
 import re
+import sys
 import warnings
 from typing import Any
 
@@ -11,6 +13,8 @@ from hfmulti.errors import HfmultiError
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show every script
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(
                 f"Warning: {self._worded(ctx, message)}", err=True

@@ -19,6 +19,11 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def foreign_flags() -> dict[str, Any]:
+    """Settings of a command that passes another program's flags on. `-h` would be found in `-shard_size`."""
+    return {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Options that were left out are not passed on, so defaults live in the library alone."""
     return {name: value for name, value in options.items() if value is not None}

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitInfo, CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError
 
 from hfmulti.errors import HfmultiError
@@ -94,7 +94,7 @@ def _commit(
     stale: list[str],
 ) -> str:
     additions = [CommitOperationAdd(name, content) for name, content in (files | texts).items()]
-    operations = [*additions, *map(CommitOperationDelete, stale)]
+    operations: list[CommitOperation] = [*additions, *map(CommitOperationDelete, stale)]
     # A .gitignore on the Hub would drop files from the commit without a word.
     api.preupload_lfs_files(
         repo_id, additions, repo_type="dataset", revision=branch, free_memory=False, gitignore_content=""

@@ -37,7 +37,7 @@ def _shape(name: str, real: np.ndarray) -> str:
 
 def _spelt(ids: list[int], vocab: Vocab) -> str:
     """Runs of padding are counted."""
-    words = []
+    words: list[str] = []
     for number, run in groupby(ids):
         token, times = str(number) if number < 0 else vocab.ids_to_tokens(number), len(list(run))
         words += [f"{token}×{times}"] if number in (IGNORED, vocab.pad_id) and times > 1 else [token] * times

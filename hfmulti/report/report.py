@@ -110,7 +110,10 @@ def _usable_sources(corpora: Corpora, split: str, options: dict[str, Any]) -> li
         return None
     offers = [offer for offer in Catalog(corpora.store, split).offers.directions if offer.as_stored]
     filled = [offer for offer in offers if any(corpus.splits[split].shards for corpus in offer.corpora)]
-    return [offer.name for offer in [offer for offer in filled if offer.category == MAIN] or filled] or None
+    main = [offer for offer in filled if offer.category == MAIN]
+    if main and len(main) == sum(offer.category == MAIN for offer in offers):
+        return None
+    return [offer.name for offer in main or filled] or None
 
 
 def _lengths(corpus: CorpusFigures, percentile: str) -> str:

@@ -1,0 +1,114 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import hfmulti
+
+
+def kinds(report):
+    return [(finding.kind, finding.subject) for finding in report.findings]
+
+
+def test_figures_agree_with_counts_made_from_the_text(build, bitext):
+    (en, de), (other, fr) = bitext(300), bitext(100, seed=1)
+    files = {"en-de.en": [*en, "lost"], "en-de.de": [*de, ""], "en-fr.en": other, "en-fr.fr": fr}
+    report = json.loads(build({f"train.{n}": lines for n, lines in files.items()}).inspect(temperature=2).to_json())
+    corpus = report["corpora"][0]
+    assert (corpus["name"], corpus["rows"], corpus["dropped"]) == ("en-de", 300, {"blank": 1})
+    assert corpus["tokens"] == len(" ".join(en + de).split())
+    assert all(row["text"] == {"en": en[row["index"]], "de": de[row["index"]]} for row in corpus["samples"])
+    bins = [12 + round(4 * np.log2(len(y.split()) / len(x.split()))) for x, y in zip(en, de, strict=True)]
+    assert corpus["ratios"] == {"de": np.bincount(bins, minlength=25).tolist()} and len(corpus["samples"]) == 4
+    english = next(each for each in report["languages"] if each["language"] == "en")
+    lengths = [len(line.split()) for line in en + other]
+    expected = np.percentile(lengths, [5, 25, 50, 75, 95, 99, 100], method="inverted_cdf")
+    assert list(english["lengths"].values()) == expected.tolist()
+    assert english["tokens_per_character"] == pytest.approx(sum(lengths) / len("".join(en + other)))
+    share = 3**0.5 / (1 + 3**0.5)
+    first = report["mix"][0]
+    assert [first["natural_share"], first["share"], first["passes"]] == pytest.approx([0.75, share, share * 4 / 3])
+    assert report["findings"] == []
+
+
+@pytest.mark.parametrize(("offset", "words"), [(1, "de side comes 1 row late"), (-3, "de side comes 3 rows early")])
+def test_shifted_lines_are_found_with_their_offset(build, bitext, offset, words):
+    en, de = bitext(2000)
+    de[700:1200] = np.roll(de[700:1200], offset)
+    (finding,) = build({"train.en-de.en": en, "train.en-de.de": de}).inspect().findings
+    assert finding.rows == pytest.approx((700, 1200), abs=50) and words in finding.message
+    assert en[finding.rows[0]].startswith(finding.text.removesuffix("…"))
+
+
+def test_a_stretch_of_unrelated_lines_is_one_finding_across_shards(build, bitext):
+    en, de = bitext(3000)
+    de[500:] = random.Random(0).sample(de[500:], 2500)
+    corpora = build({"train.en-de.en": en, "train.en-de.de": de}, shard_rows=1000)
+    (finding,) = corpora.inspect().findings
+    assert len(corpora.store.manifest.shards) > 1
+    assert finding.rows == pytest.approx((500, 3000), abs=50) and "no translations" in finding.message
+
+
+def test_rows_sorted_by_length_are_not_taken_for_shifted(build, bitext):
+    en, de = zip(*sorted(zip(*bitext(3000), strict=True), key=lambda row: len(row[0].split())), strict=True)
+    assert not build({"train.en-de.en": en, "train.en-de.de": de}).inspect().findings
+
+
+def test_repeated_text_many_passes_and_heavy_cleaning_are_pointed_out(build, bitext):
+    (en, de), (other, fr) = bitext(2000), bitext(20)
+    en[::50] = ["Click here"] * 40
+    files = {"en-de.en": en, "en-de.de": de, "en-fr.en": other, "en-fr.fr": fr[:10] + [""] * 10}
+    corpora = build({f"train.{name}": lines for name, lines in files.items()})
+    report = corpora.inspect(weights="uniform")
+    assert kinds(report) == [("repeated", "en-de"), ("dropped", "en-fr"), ("passes", "en-fr")]
+    for words in ("repeated 40 times in 2,000 rows: Click here", "dropped 50%", "10 rows are repeated 100 times"):
+        assert words in repr(report) and words.partition(":")[0] in report._repr_html_()
+    assert ("passes", "en-fr") not in kinds(corpora.inspect())
+
+
+def test_unknown_words_are_counted_by_language(build, word_vocab):
+    files = {"train.en-de.en": ["w1 w2 w3 w4", "w5"], "train.en-de.de": ["w1 unheard w3", "w7"]}
+    report = build(files, tokenizer=word_vocab).inspect()
+    assert {each.language: each.unknown_rate for each in report.languages} == {"de": 0.25, "en": 0}
+    assert kinds(report) == [("unknown", "de")]
+
+
+def test_a_language_cut_into_letters_is_shredded_but_chinese_is_not(build):
+    rng = random.Random(0)
+    letters = {"el": [chr(0x3B1 + n) for n in range(24)], "zh": [chr(0x4E00 + n) for n in range(24)]}
+    files = {
+        f"mono/train.{code}": ["".join(rng.choices(own, k=20)) for _ in range(30)] for code, own in letters.items()
+    }
+    files["mono/train.en"] = [" ".join(rng.choices(["wonderful", "translation"], k=20)) for _ in range(300)]
+    pieces = ["<unk>", "▁", "▁wonderful", "▁translation", *letters["el"], *letters["zh"]]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    report = build(files, tokenizer=tokenizer).inspect()
+    assert kinds(report) == [("shredded", "el")] and len(report.mix) == 3
+
+
+def test_n_way_blanks_and_emptied_corpora_are_measured(build):
+    files = {"train.tsv": ["en\tde\tfr", "a b\tc\td", "a\t\td e f"], "train.en-es.en": ["a"], "train.en-es.es": [""]}
+    report = build(files).inspect()
+    assert {each.language: each.rows for each in report.languages} == {"de": 1, "en": 2, "es": 0, "fr": 2}
+    assert "<svg" in report.to_html() and "1 to 3" in repr(report)
+
+
+def test_another_split_is_measured_by_itself(build, bitext):
+    en, de = bitext(30)
+    corpora = build(
+        {"train.en-de.en": en[5:], "train.en-de.de": de[5:], "dev.en-de.en": en[:5], "dev.en-de.de": de[:5]}
+    )
+    assert [corpus.rows for corpus in corpora.inspect(split="valid").corpora] == [5]
+    with pytest.raises(hfmulti.HfmultiError, match="only train, validation"):
+        corpora.inspect(split="test")
+
+
+def test_of_the_real_pairs_only_the_misaligned_one_is_called_shifted(xlmr_corpora):
+    """Some 250 rows of en-fr, from TICO-19, really are no translations of each other."""
+    found = [finding for finding in xlmr_corpora.inspect().findings if finding.kind != "repeated"]
+    assert [(finding.kind, finding.subject, finding.rows) for finding in found] == [
+        ("shifted", "en-fr", (13150, 13400))
+    ]
