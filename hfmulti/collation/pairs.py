@@ -80,6 +80,8 @@ class LanguagePairCollator:
             raise HfmultiError("A batch needs at least one row.")
         if self.noise:
             rows = list(map(self._marked, rows))
+        if not isinstance(rows[0], Mapping):
+            raise HfmultiError(f"A row must be a dict, not {type(rows[0]).__name__}. Token blocks need noise=True.")
         if "input_ids" in rows[0]:
             return self._laid_out(rows)
         directions = [direction_of(row, self.src, self.tgt) for row in rows]
@@ -106,7 +108,7 @@ class LanguagePairCollator:
         """Gives new noise to batches that hold the same rows in each epoch."""
         self.epoch = checks.whole_number("epoch", epoch, minimum=0)
 
-    def _marked(self, row: Any) -> Row:
+    def _marked(self, row: Row | Sequence[int]) -> Row:
         """With noise, a block or a monolingual row becomes a pair of itself and itself."""
         if not isinstance(row, Mapping):
             row = {"ids": row}
@@ -196,8 +198,8 @@ class LanguagePairCollator:
     def _starts(self, rows: Sequence[Row], labels: Ints, firsts: Ints, lengths: Ints) -> Ints:
         """From the rows' languages, or where Trainer has dropped those, from the layout and the labels alone."""
         if rows[0].get("tgt_lang"):
-            categories = (row.get("source", "").rpartition(":")[0] or MAIN for row in rows)
-            numbers = self._number([(c, r["src_lang"], r["tgt_lang"]) for c, r in zip(categories, rows, strict=True)])
+            own = (row.get("source", "").rpartition(":")[0] or MAIN for row in rows)
+            numbers = self._number([(c, r["src_lang"], r["tgt_lang"]) for c, r in zip(own, rows, strict=True)])
             return self._collator(True).framing.starts[numbers]
         choice = self.shape.layout
         categories = {MAIN, *choice} if isinstance(choice, Mapping) else {MAIN}

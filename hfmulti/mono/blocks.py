@@ -118,9 +118,13 @@ class TokenBlocks:
     def slices(self, rows: Ints) -> Ints:
         """Some of `slice_indices`. Only the two `complete` modes need an index for it."""
         if self.break_mode == "none":
-            return np.minimum(np.column_stack([rows, rows + 1]) * self.block_size, self.sentences.tokens)
+            edges: Ints = np.column_stack([rows, rows + 1]) * self.block_size
+            return edges.clip(max=self.sentences.tokens)
         if self.break_mode == "eos":
-            return self.sentences.positions(np.column_stack([rows, rows + 1]))
+            slices = self.sentences.positions(np.column_stack([rows, rows + 1]))
+            if (slices[:, 1] - slices[:, 0] < self.sentences.added).any():
+                raise HfmultiError("The stored ids are damaged: their offsets run backwards. Run `hfmulti verify`.")
+            return slices
         return self._packed[rows]
 
     def longer_than(self, size: int) -> Ints:

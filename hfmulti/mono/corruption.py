@@ -111,7 +111,7 @@ def hide(
     traits: Traits,
     ordinary: Ids,
 ) -> Ids:
-    """Mask `text` in place and return its labels. Every row that has a word gets one, or its loss could be 0 / 0."""
+    """Mask `text` in place and return its labels. Every row gets at least one, or its loss could be 0 / 0."""
     labels, dice = np.empty(len(text), np.int32), np.empty(2, np.int64)
     edges, order = np.empty(len(text) + 1, np.int64), np.empty(len(text), np.int64)
     for at in range(len(text)):
@@ -119,10 +119,12 @@ def hide(
     for row in range(len(keys)):
         dice[0], dice[1] = keys[row], 0
         start, count = offsets[row], 0
-        for word in range(find_words(text[start:], offsets[row + 1] - start, traits, edges)):
+        words = find_words(text[start:], offsets[row + 1] - start, traits, edges)
+        for word in range(words):
             first = text[start + edges[word]]
             order[count] = word
             count += 0 <= first < len(traits) and not traits[first] & CONTROL
+        count = max(count, min(words, 1))  # a lone `</s>` is all there is to predict
         for drawn in range(min(max(_rounded(share * count, dice), 1), count)):
             word, fate = _take(order, drawn, count, dice), _uniform(dice)
             for at in range(start + edges[word], start + edges[word + 1]):
@@ -181,7 +183,7 @@ def _cover(words: int, rates: Rates, dice: Dice, marks: Ints, starts: Ints) -> i
 @kernel
 def _uniform(dice: Dice) -> float:
     dice[1] += 1
-    return random_bits(dice[0], dice[1]) / 2**32  # type: ignore[no-any-return]
+    return random_bits(dice[0], dice[1]) / 2**32
 
 
 @kernel
@@ -197,7 +199,7 @@ def _rounded(amount: float, dice: Dice) -> int:
 
 @kernel
 def _any_of(ids: Ids, dice: Dice) -> int:
-    return ids[_below(len(ids), dice)] if len(ids) else 0  # type: ignore[no-any-return]
+    return ids[_below(len(ids), dice)] if len(ids) else 0
 
 
 @kernel

@@ -84,7 +84,7 @@ class BlockRows(Rows):
         longest = [min(self.block_size, limit or _ANY_LENGTH, _ANY_LENGTH) for limit in limits]
         if (size := self._largest(longest[0] - tags[0], longest[1] - tags[1])) < 1:
             raise HfmultiError(f"Rows of {min(longest)} tokens leave no room for text. Raise block_size or the limits.")
-        return TokenBlocks(self.sentences, size, self.break_mode, eos=self.sentences.ending or 0)
+        return TokenBlocks(self.sentences, size, self.break_mode, document_sep_len=1, eos=self.sentences.ending or 0)
 
 
 class DenoisingRows(BlockRows):

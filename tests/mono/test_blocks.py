@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 from hfmulti import HfmultiError
 from hfmulti.mono import TokenBlocks
 from hfmulti.mono.sentences import Sentences
+from hfmulti.rows import Chunk, IdColumn, Ragged
 from tests.samples import column, random_rows
 
 PAD, EOS = 1, 2
@@ -120,3 +121,11 @@ def test_blocks_are_a_dataset_for_torch_and_for_datasets():
 def test_mistakes_are_named(make, message):
     with pytest.raises(HfmultiError, match=message):
         make()
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("offsets", [[0, 7, 3, 9], [0, 3, 40, 9]])
+def test_damaged_offsets_are_refused(mode, offsets):
+    chunk = Chunk("shard", "", 3, 9, 3, partial(Ragged, np.arange(9, dtype=np.int32), np.array(offsets)))
+    with pytest.raises(HfmultiError, match="damaged"):
+        list(TokenBlocks(Sentences(IdColumn([chunk]), EOS), 12, mode))

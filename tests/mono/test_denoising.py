@@ -82,7 +82,7 @@ def test_block_size_counts_tags_and_noise(mono_corpora):
 def test_a_sentence_over_the_limit_is_reported_or_cut(mono_corpora):
     mix = mono_corpora.mix("mono_dae:de", noise={"permute_sentences": 0}, break_mode="eos")
     lengths = mono_corpora.blocks("mono:de", break_mode="eos").sizes + 1
-    with pytest.warns(UserWarning, match=f"{(lengths > 16).sum()} rows are longer"):
+    with pytest.warns(UserWarning, match=f"mono_dae:de {(lengths > 16).sum()}"):
         mix.batches(16)
     rows = by_origin(mix.batches(16, truncate=True, with_indices=True))
     assert [len(rows[origin][1]) for origin in sorted(rows)] == lengths.clip(max=16).tolist()
@@ -203,3 +203,8 @@ def test_the_collators_noise_is_repeatable_new_each_epoch_and_within_its_limits(
     assert unpadded(collate([rows[0], *rows[8:]]))[0][0] != unpadded(first)[0][0]
     collate.set_epoch(1)
     assert not torch.equal(collate(rows[:8])["input_ids"], first["input_ids"])
+
+
+def test_the_collator_says_that_blocks_need_noise(mono_corpora):
+    with pytest.raises(HfmultiError, match="noise=True"):
+        LanguagePairCollator(mono_corpora.vocab, "de")(mono_corpora.blocks("mono:de")[:2])

@@ -89,3 +89,8 @@ def test_causal_rows_are_a_dataset_and_masked_ones_say_what_to_use(mono_corpora)
     assert [token for row in rows for token in row[1:]] == stream(mono_corpora)
     with pytest.raises(HfmultiError, match=r"corpora\.blocks"):
         mono_corpora.mix("mono_mlm:de").to_dataset()
+
+
+def test_a_block_that_is_a_lone_end_of_sentence_has_a_label_too(mono_corpora):
+    rows = in_order(mono_corpora.mix("mono_mlm:de", split="validation", block_size=2).batches(with_indices=True))
+    assert [labels[1] for _, labels in rows] == np.concatenate(mono_corpora.blocks("mono:de", split="valid")).tolist()
