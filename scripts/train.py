@@ -61,7 +61,7 @@ def model_for(vocab: hfmulti.Vocab, checkpoint: str | None, lora: int | None, **
 
     tokens = {"trainable_token_indices": added or None}
     return get_peft_model(
-        model, LoraConfig("SEQ_2_SEQ_LM", r=lora, lora_alpha=2 * lora, target_modules="all-linear", **tokens)
+        model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=lora, lora_alpha=2 * lora, target_modules="all-linear", **tokens)
     )
 
 
@@ -75,7 +75,7 @@ def model_for(vocab: hfmulti.Vocab, checkpoint: str | None, lora: int | None, **
 @click.option("--directions", default="stored", help="stored, both, or a pattern such as en-*.")
 @click.option("--temperature", default=5.0)
 @click.option("--max-tokens", default=4096, help="The padded size of a batch on each rank.")
-@click.option("--max-length", default=256, help="Longer rows are cut, in evaluation too.")
+@click.option("--max-length", default=256, help="Longer training rows are skipped.")
 @click.option("--layout", help="[default: that of the tokenizer's family]")
 @click.option("--model", help="A checkpoint to fine-tune, which is also scored before training.")
 @click.option("--lora", type=int, help="Train LoRA adapters of this rank instead of the whole checkpoint.")
@@ -98,6 +98,7 @@ def run(
 ) -> None:  # fmt: skip
     from transformers import set_seed
 
+    from hfmulti.training.fit import positions
     from hfmulti.training.scores import scores_table
 
     if shape["lora"] and not model:
@@ -113,18 +114,19 @@ def run(
             f"The store has no {split} rows for these directions. Build with clean={{'validation': 500}}."
         )
     held_out = corpora.mix(scored, split=split)
-    limits = {"max_source_length": max_length, "max_target_length": max_length, "truncate": True}
-    batches = mix.batches(max_tokens, layout=layout, **limits)
+    batches = mix.batches(max_tokens, layout=layout, max_source_length=max_length, max_target_length=max_length)
     say(batches)
 
     set_seed(args.seed)
-    trainer = hfmulti.MultilingualTrainer(
-        model_for(corpora.vocab, model, **shape), args, train_dataset=batches, eval_dataset=held_out
-    )
-    runs = {"before": trainer.predict(held_out).metrics} if (model or score_first) and not resume else {}
+    network = model_for(corpora.vocab, model, **shape)
+    most = positions(network)[0]  # only what the model cannot hold is cut
+    limits = {"max_source_length": most, "max_target_length": most, "truncate": True} if most else {}
+    valid = held_out.batches(max(max_tokens, most or 0), layout=layout, **limits)
+    trainer = hfmulti.MultilingualTrainer(network, args, train_dataset=batches, eval_dataset=valid)
+    runs = {"before": trainer.predict(valid).metrics} if (model or score_first) and not resume else {}
     trainer.train(resume_from_checkpoint=resume or args.resume_from_checkpoint)
     trainer.save_model()
-    result = trainer.predict(held_out)
+    result = trainer.predict(valid)
     runs["after" if runs else ""] = result.metrics
     trainer.save_metrics("test", result.metrics, combined=False)
     table = scores_table(f"Scores on {split}", held_out.sources, runs, "test")

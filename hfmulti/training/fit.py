@@ -20,14 +20,14 @@ _SIDES = ("source", "target")
 def check_batches(model: Any, batches: Batches, role: str) -> None:
     """`role` is the Trainer's argument that holds the batches."""
     framing = batches.collator.framing
-    own = check_meanings(model, batches.vocab)
+    record = check_meanings(model, batches.vocab)
     check_ids(model, batches.vocab, framing)
-    _check_layouts(model, batches.vocab, framing, own.family if own else None)
+    _check_layouts(model, batches.vocab, framing, record)
     _check_lengths(model, batches, role)
 
 
-def check_meanings(model: Any, vocab: Vocab) -> Vocab | None:
-    """Each id must be the token that the model learnt. Returns the model's own tokenizer, if it had to be read."""
+def check_meanings(model: Any, vocab: Vocab) -> Record:
+    """Each id must be the token that the model learnt. Returns its record, with what its own tokenizer tells."""
     record = Record.of(model)
     own = None if record.vocab == vocab.fingerprint else _own_vocab(model)
     if own is not None:
@@ -38,6 +38,7 @@ def check_meanings(model: Any, vocab: Vocab) -> Vocab | None:
                 f"and {ids.get(moved[0], 'missing')} in the store. "
                 f"Build with tokenizer={model.config.name_or_path!r}. {_ON_PURPOSE}"
             )
+        record.size, record.family = max(record.size, len(own)), own.family
     elif record.vocab not in ("", vocab.fingerprint):
         raise HfmultiError(
             f"The model was trained with another vocabulary. Build the store with that as tokenizer=. {_ON_PURPOSE}"
@@ -49,7 +50,7 @@ def check_meanings(model: Any, vocab: Vocab) -> Vocab | None:
                 f"The store gives {token} the id {number}, but the model learnt its language tokens in other places. "
                 f"Build the store with the model's folder as tokenizer=. {_ON_PURPOSE}"
             )
-    return own
+    return record
 
 
 def check_ids(model: Any, vocab: Vocab, framing: Framing) -> None:
@@ -108,8 +109,8 @@ def _own_vocab(model: Any) -> Vocab | None:
     return own if not own.info.parts and len(own) <= embedding_rows(model)[0] else None
 
 
-def _check_layouts(model: Any, vocab: Vocab, framing: Framing, family: str | None) -> None:
-    learnt = Record.of(model).layouts
+def _check_layouts(model: Any, vocab: Vocab, framing: Framing, record: Record) -> None:
+    learnt, family = record.layouts, record.family
     for category, layout in framing.layouts.items():
         expected = learnt.get(category)
         if not learnt and family and category == MAIN:

@@ -9,7 +9,6 @@ from torch.nn.functional import pad
 from hfmulti import checks
 from hfmulti.errors import HfmultiError
 from hfmulti.training.fit import check_meanings, embedding_rows
-from hfmulti.training.record import Record
 from hfmulti.vocab import Vocab
 
 _HEAD_WIDTH = 32
@@ -37,15 +36,13 @@ def grow_embeddings(model: Any, vocab: Vocab, relatives: Mapping[str, str] | Non
     """
     if not getattr(model.config, "share_encoder_decoder_embeddings", True):
         raise HfmultiError("This model's encoder and decoder have separate vocabularies, which cannot be grown.")
-    own, record, rows = check_meanings(model, vocab), Record.of(model), embedding_rows(model)[0]
+    record, rows = check_meanings(model, vocab), embedding_rows(model)[0]
     seeds = vocab.relatives | {
         vocab.language_id(code): _language_or_token(vocab, relative) for code, relative in (relatives or {}).items()
     }
     # Added tokens may land on spare rows, which the model has but never trained.
-    unlearnt = seeds.keys() - {*record.tokens.values()} | {*record.untrained}
-    if own is not None:
-        unlearnt = set(range(len(own), len(vocab)))
-    added = sorted(unlearnt | set(range(rows, len(vocab))))
+    unlearnt = [*record.untrained, *range(record.size, len(vocab))] if record.size else seeds
+    added = sorted({*unlearnt, *range(rows, len(vocab))})
     if len(vocab) > rows:
         _resize(model, len(vocab))
     layers = [side.get_input_embeddings() for side in (model.get_encoder(), model.get_decoder())]

@@ -13,6 +13,8 @@ from hfmulti.vocab import Vocab
 
 class Record(msgspec.Struct, omit_defaults=True):
     vocab: str = ""  # its fingerprint
+    size: int = 0  # its ids; the model may have spare rows beyond them
+    family: str | None = None  # of the tokenizer that a published checkpoint came with
     tokens: dict[str, int] = {}  # the language tokens, which the fingerprint leaves out
     layouts: dict[str, Layout] = {}  # by category, and "*" for translating
     untrained: list[int] = []  # ids whose embeddings were grown since the last training
@@ -22,7 +24,8 @@ class Record(msgspec.Struct, omit_defaults=True):
         return msgspec.convert(getattr(model.config, "hfmulti", {}), cls)
 
     def write(self, model: Any, vocab: Vocab) -> None:
-        self.vocab, self.tokens = vocab.fingerprint, self.tokens | vocab.info.token_ids
+        self.vocab, self.size = vocab.fingerprint, max(self.size, len(vocab))
+        self.tokens = self.tokens | vocab.info.token_ids
         model.config.hfmulti = msgspec.to_builtins(self)
 
 

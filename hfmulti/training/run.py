@@ -57,13 +57,14 @@ class Run:
 
     def batches_left(self) -> int:
         """Until `num_train_epochs`, which may be a fraction. This plans the rest of the run once."""
-        end = self.place.run_start + self.args.num_train_epochs * self.batches.epoch_size
         steps = self.batches.planner.steps(self.place.position, self.batches.run_stop(self.place), self.args.world_size)
-        return sum(1 for _ in takewhile(lambda step: step[0].start < end, steps))
+        return sum(
+            1 for _ in takewhile(lambda step: self._epochs_before(step[0].start) < self.args.num_train_epochs, steps)
+        )
 
     @property
     def epoch(self) -> float:
-        return (self.place.position - self.place.run_start) / self.batches.epoch_size
+        return self._epochs_before(self.place.position)
 
     def updated(self, seconds: float) -> None:
         self.place = self._fetched
@@ -75,6 +76,12 @@ class Run:
     def save(self, checkpoint: Path) -> None:
         checkpoint.mkdir(parents=True, exist_ok=True)
         (checkpoint / STATE_FILE).write_bytes(msgspec.json.encode(self.batches.state_dict(self.place)))
+
+    def _epochs_before(self, position: int) -> float:
+        sampler = self.batches.planner.sampler
+        whole = sampler.epoch_at(position)
+        start, stop = sampler.epoch_start(whole), sampler.epoch_start(whole + 1)
+        return whole - sampler.epoch_at(self.place.run_start) + (position - start) / (stop - start)
 
     def _saved_place(self, checkpoint: Path) -> Place:
         try:

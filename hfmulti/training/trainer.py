@@ -1,5 +1,6 @@
 """`Seq2SeqTrainer` on token-budget batches of many directions."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ import torch
 from transformers import EvalPrediction, Seq2SeqTrainer, Seq2SeqTrainingArguments
 from transformers.trainer_utils import EvalLoopOutput, denumpify_detensorize
 
-from hfmulti.batching import Batches, BatchOptions
+from hfmulti.batching import Batches
 from hfmulti.collation.collator import IGNORED, Batch
+from hfmulti.collation.layouts import layout_for
 from hfmulti.errors import HfmultiError
 from hfmulti.mix import Mix
+from hfmulti.mono.sources import task_of
 from hfmulti.training import checkpoints, fit
 from hfmulti.training.evaluation import Evaluation, Result, stacked
 from hfmulti.training.generation import generate
@@ -61,8 +64,8 @@ class MultilingualTrainer(Seq2SeqTrainer):
 
     def get_train_dataloader(self) -> Any:
         """Trainer calls this once it has its model, and before the first step, so all checks are here."""
-        batches, model, checkpoint = _as_batches(self.train_dataset, "train_dataset"), self.model, self._checkpoint
-        framing = batches.collator.framing
+        batches = self.train_dataset = _as_batches(self.train_dataset, "train_dataset")
+        model, checkpoint, framing = self.model, self._checkpoint, batches.collator.framing
         if not framing.labelled:
             raise HfmultiError("train_dataset has no labels. Monolingual text is trained on as mono_dae:LANGUAGE.")
         self._check(batches, "train_dataset")
@@ -180,9 +183,10 @@ class MultilingualTrainer(Seq2SeqTrainer):
         layout = (trained and trained.layout) or Record.of(self.model).layouts or None
         if isinstance(given, Mix):
             names = (*_INHERITED, "left_pad_source", "rank", "world_size") if trained else ()
-            options = BatchOptions(layout=layout, **{name: getattr(trained, name) for name in names})
-            given = Batches(given.mixture, given.vocab, options)
-        elif _as_batches(given, role).options.layout is None:
+            if isinstance(layout, Mapping):  # it may name categories that this store lacks
+                layout = {s.category: layout_for(layout, s.category, given.vocab.family) for s in given.mixture.sources}
+            given = given.batches(layout=layout, **{name: getattr(trained, name) for name in names})
+        if _as_batches(given, role).options.layout is None:
             given = given.replace(layout=layout)
         evaluation = Evaluation(given, generates=not self.args.prediction_loss_only)
         self._check(given, role)
@@ -213,6 +217,8 @@ def _as_batches(given: Any, role: str) -> Batches:
             f"{role} must be a mix or its batches, not {type(given).__name__}. "
             "For other datasets, give Seq2SeqTrainer compute_loss_func=hfmulti.token_loss."
         )
+    if task_of((source := given.mixture.sources[0]).category) in ("clm", "mlm"):
+        raise HfmultiError(f"{source.name} is for language models. Use mono_dae:{source.src} instead.")
     return given.batches() if isinstance(given, Mix) else given
 
 

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ from transformers import AutoModelForSeq2SeqLM, GPT2Config, GPT2LMHeadModel
 import hfmulti
 from hfmulti import HfmultiError
 from tests import samples
+from tests.families import make_marian
 from tests.training import tiny
 
 
@@ -70,6 +72,7 @@ def test_a_published_checkpoint_is_held_to_its_own_tokenizer_and_layout(corpora,
     own.vocab.save(tmp_path)
     model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path)
     refused(model, corpora.mix().batches(100), tmp_path, "vocabulary is not the model's.*Build with tokenizer=")
+    assert hfmulti.grow_embeddings(model, own.vocab) == []
     refused(model, own.mix().batches(200, layout="mbart"), tmp_path, "have 'mbart'")
     assert train(model, own.mix().batches(200), tmp_path) == 1
 
@@ -89,3 +92,13 @@ def test_a_trained_model_knows_its_vocabulary_and_language_tokens(trained, word_
 def test_a_decoder_alone_is_refused(corpora):
     with pytest.raises(HfmultiError, match="no encoder-decoder model"):
         hfmulti.translate(GPT2LMHeadModel(GPT2Config(n_layer=1, n_embd=12)), corpora.vocab, "a", "en", "de")
+
+
+def test_separate_vocabularies_are_each_held_to_their_own_side(tmp_path):
+    tokenizer = make_marian(tmp_path / "tokenizer", ["de"], separate_vocabs=True)
+    files = sorted(tiny.CORPUS.glob("valid.en-de.*"))
+    corpora = hfmulti.build(files, tmp_path / "store", split="train", tokenizer=tokenizer, progress=False)
+    english, german = (len(corpora.vocab.for_language(code)) for code in ("en", "de"))
+    model = partial(tiny.model_of, corpora.vocab, vocab_size=english, share_encoder_decoder_embeddings=False)
+    assert english != german and train(model(decoder_vocab_size=german), corpora.mix(), tmp_path) == 1
+    refused(model(decoder_vocab_size=german - 1), corpora.mix(), tmp_path, f"has {german} ids")

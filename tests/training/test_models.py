@@ -69,7 +69,7 @@ def lora_trainer(bavarian, output, trains_tokens=True, callbacks=None):
     added = hfmulti.grow_embeddings(model, corpora.vocab)
     torch.manual_seed(0)
     tokens = added if trains_tokens else None
-    config = LoraConfig("SEQ_2_SEQ_LM", target_modules=["q_proj", "v_proj"], trainable_token_indices=tokens)
+    config = LoraConfig(task_type="SEQ_2_SEQ_LM", target_modules=["q_proj", "v_proj"], trainable_token_indices=tokens)
     args = tiny.arguments(output, max_steps=5, save_strategy="steps", save_steps=2, generation_max_length=8)
     data = corpora.mix().batches(300), corpora.mix(split="validation")
     return hfmulti.MultilingualTrainer(get_peft_model(model, config), args, None, *data, callbacks=callbacks)

@@ -131,6 +131,7 @@ def test_what_cannot_be_trained_on_is_refused(corpora, tmp_path):
     model, args, mix = tiny.model_of(corpora.vocab), tiny.arguments(tmp_path), tiny.small_mix(corpora)
     for given, message in [
         ({"train_dataset": mix.to_dataset()}, "must be a mix or its batches"),
+        ({"train_dataset": corpora.mix("mono_clm:de")}, "for language models"),
         ({"train_dataset": mix.batches(labels=False)}, "has no labels"),
         ({"train_dataset": mix.batches(rank=0, world_size=2)}, "is for rank 0 of 2"),
         ({"train_dataset": mix, "data_collator": list}, "collated already"),
