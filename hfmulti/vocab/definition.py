@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 CONFIG = "tokenizer_config.json"
 SPACE = "▁"  # how SentencePiece and its imitators write the space before a word
 FIRST_FOUR = ("<s>", "<pad>", "</s>", "<unk>")
+# The classes of `transformers` that run SentencePiece itself, and the files that they read.
+ALONE, M2M100, MARIAN = "SentencePieceBackend", "M2M100Tokenizer", "MarianTokenizer"
+MODEL_FILES = {ALONE: ["tokenizer.model"], M2M100: ["sentencepiece.bpe.model"], MARIAN: ["source.spm", "target.spm"]}
 ROLE_NAMES = {
     "pad": ("<pad>", "[PAD]", "<blank>"),
     "eos": ("</s>", "[SEP]", "<|endoftext|>"),

@@ -3,6 +3,9 @@
 from typing import Any
 
 import msgspec
+import xxhash
+
+from hfmulti.vocab.definition import CONFIG, SPACE, Definition
 
 MAIN = "main"  # the kind of data that takes a language's plain token
 
@@ -32,3 +35,19 @@ class VocabInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     token_ids: dict[str, int] = {}  # of the tokens that `settings` names
     tag_prefix: tuple[int, ...] = ()
     parts: "dict[str, VocabInfo]" = {}  # where each language has a vocabulary of its own
+
+
+def describe(definition: Definition, settings: Settings) -> VocabInfo:
+    ids = definition.ids
+    deciding = [definition.digest(), settings.steps, settings.written_specials, settings.target_languages]
+    named = [token for tokens in (*settings.tokens.values(), settings.relatives) for token in tokens.values()]
+    return VocabInfo(
+        size=definition.size,
+        fingerprint=xxhash.xxh3_128_hexdigest(msgspec.json.encode(deciding, order="deterministic")),
+        files=(*definition.file_names(), CONFIG),
+        settings=settings,
+        special_ids={role: ids[token] for role, token in definition.roles().items()},
+        control_ids=tuple(sorted({ids[token] for token in definition.controls})),
+        token_ids={token: ids[token] for token in named},
+        tag_prefix=(ids[SPACE],) if settings.family == "madlad" and SPACE in ids else (),
+    )

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import msgspec
 
 from hfmulti.errors import HfmultiError
-from hfmulti.vocab.definition import CONFIG, Definition
+from hfmulti.vocab.definition import ALONE, CONFIG, M2M100, MARIAN, MODEL_FILES, Definition
 from hfmulti.vocab.info import Settings
 from hfmulti.vocab.languages import BARE, FAMILY_STYLES, tokens_in_style
 from hfmulti.vocab.tokenizer_json import COUNTS, TOKENIZER, TokenizerJson, parse
@@ -38,7 +39,8 @@ def locate(tokenizer: str | PathLike[str]) -> Path:
 
     try:
         folder = Path(snapshot_download(tokenizer, allow_patterns=HUB_FILES))
-        if not (folder / TOKENIZER).exists() or b"hfmulti" in _read_if_there(folder / CONFIG):
+        config = (folder / CONFIG).read_bytes() if (folder / CONFIG).exists() else b""
+        if not (folder / TOKENIZER).exists() or any(name.encode() in config for name in MODEL_FILES):
             snapshot_download(tokenizer, allow_patterns=HUB_FILES_WITHOUT_JSON)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
@@ -46,10 +48,6 @@ def locate(tokenizer: str | PathLike[str]) -> Path:
             f"The tokenizer {tokenizer!r} is no local path, and the Hub did not give it: {cause}"
         ) from error
     return folder
-
-
-def _read_if_there(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
 
 
 def load(path: Path, min_frequency: int = 1, vocab_size: int | None = None) -> tuple[Definition, Settings]:
@@ -65,7 +63,7 @@ def load(path: Path, min_frequency: int = 1, vocab_size: int | None = None) -> t
         beside = (*DESCRIPTIONS, COUNTS) if path.name == TOKENIZER else ()
         files = {name: folder / name for name in beside if (folder / name).exists()} | {TOKENIZER: path}
     elif path.is_file():
-        files = {"tokenizer.model": path}
+        files = {MODEL_FILES[ALONE][0]: path}
     elif not files.keys() & {TOKENIZER, "source.spm"} and not files.keys() >= {"vocab.json", "sentencepiece.bpe.model"}:
         return _through_transformers(path, files)
     return read(lambda name: files[name].read_bytes(), files, str(path))
@@ -111,19 +109,20 @@ def _read(content: Reader, names: Collection[str]) -> tuple[Definition, Settings
     config = special | own
     kept = {key: value for key, value in config.items() if KEPT.fullmatch(key) and value is not None}
     kind = (config.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type") or "").lower()
+    own_model = MODEL_FILES.get(config.get("tokenizer_class", ""), [TOKENIZER])[0]
     definition: Definition
-    if TOKENIZER in names and "source.spm" not in names and kind != "sentencepiecebackend":
-        definition = TokenizerJson(parse(content(TOKENIZER).removeprefix(b"\xef\xbb\xbf")), kept)
+    if TOKENIZER in names and (own_model == TOKENIZER or own_model not in names):
+        definition = TokenizerJson(parse(content(TOKENIZER).removeprefix(BOM_UTF8)), kept)
         definition.counts = _json(content(COUNTS)) if COUNTS in names else {}
         family = _family(definition, kind)
-        if family in FAMILY_CLASSES:
-            definition.config["tokenizer_class"] = FAMILY_CLASSES[family]
     else:
         from hfmulti.vocab.sentencepiece_files import SentencePieceFiles
 
         definition = SentencePieceFiles.read(content, names, config, kept)
-        family = "marian" if "source.spm" in names else "m2m100" if "vocab.json" in names else None
+        family = {MARIAN: "marian", M2M100: "m2m100"}.get(definition.config["tokenizer_class"])
     settings = msgspec.convert(config.get("hfmulti", {"family": family}), Settings)
+    if settings.family in FAMILY_CLASSES:
+        definition.config["tokenizer_class"] = FAMILY_CLASSES[settings.family]
     _mark_controls(definition, settings)
     return definition, settings
 
@@ -141,6 +140,8 @@ def _family(definition: Definition, kind: str) -> str | None:
     if "en_XX" in definition.ids and (kind.startswith("mbart") or "de_DE" in definition.ids):
         fifty = kind.startswith("mbart50") or ("af_ZA" in definition.ids and not kind.startswith("mbarttokenizer"))
         return "mbart50" if fifty else "mbart"
+    if kind.startswith("m2m") and "__en__" in definition.ids:
+        return "m2m100"
     if "<2en>" in definition.ids and ("t5" in kind or definition.ids.get("<unk>") == 0):
         return "madlad"
     return "t5" if "t5" in kind or {"<extra_id_0>", "▁<extra_id_0>"} & definition.ids.keys() else None

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 
-from hfmulti.arrays import Mask, from_numpy, offsets_of, string_array, string_buffers, to_numpy
+from hfmulti.arrays import Mask, from_numpy, string_array, string_buffers, to_numpy
 from hfmulti.vocab.charsmap import touched
 from hfmulti.vocab.definition import SPACE
 from hfmulti.vocab.encoding import ALWAYS, NEVER, Segmenter
@@ -52,9 +52,7 @@ class SentencePieces(Segmenter):
             self.margins = Margins(code_points(pieces), np.where(kinds == NORMAL, scores, np.nan).astype(np.float32))
 
     def rows(self, texts: pa.Array) -> Ragged:
-        rows = self.processor.encode(texts.cast(pa.large_binary()).to_pylist(), return_type="numpy", num_threads=1)
-        offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-        return Ragged(np.frombuffer(bytearray().join(rows), np.int32), offsets)
+        return Ragged.of_lists(self.processor.encode(texts.cast(pa.large_binary()).to_pylist(), num_threads=1))
 
     def words(self, words: pa.Array) -> tuple[Ragged, Numbers]:
         marked = matching(words, SPACE)

@@ -14,7 +14,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab.columns import text_column
-from hfmulti.vocab.definition import SPACE, Definition, added_token
+from hfmulti.vocab.definition import ALONE, M2M100, MARIAN, MODEL_FILES, SPACE, Definition, added_token
 from hfmulti.vocab.encoding import Segmenter
 from hfmulti.vocab.segment_sentencepiece import BPE, BYTE, CONTROL, NORMAL, UNKNOWN, Renumbered, SentencePieces
 from hfmulti.vocab.subwords import space_decoder
@@ -23,8 +23,6 @@ from hfmulti.vocab.tokenizer_json import TOKENIZER, TokenizerJson, to_space
 if TYPE_CHECKING:
     from hfmulti.vocab.loading import Reader
 
-ALONE, M2M100, MARIAN = "SentencePieceBackend", "M2M100Tokenizer", "MarianTokenizer"
-MODEL_FILES = {ALONE: ["tokenizer.model"], M2M100: ["sentencepiece.bpe.model"], MARIAN: ["source.spm", "target.spm"]}
 TABLE_FILES = ["vocab.json", "target_vocab.json"]
 
 
@@ -179,7 +177,9 @@ class SentencePieceFiles(Definition):
 
     @classmethod
     def read(cls, content: "Reader", names: Collection[str], config: dict[str, Any], kept: dict[str, Any]) -> Self:
-        kind = MARIAN if "source.spm" in names else M2M100 if "vocab.json" in names else ALONE
+        kind = config.get("tokenizer_class", "")
+        if kind not in MODEL_FILES:
+            kind = MARIAN if "source.spm" in names else M2M100 if "vocab.json" in names else ALONE
         models = [Model(content(name)) for name in MODEL_FILES[kind]]
         table_files = [] if kind == ALONE else TABLE_FILES[: 2 if config.get("separate_vocabs") else 1]
         tables = [msgspec.json.decode(content(name), type=dict[str, int]) for name in table_files]

@@ -44,7 +44,7 @@ def train(samples: Sample | Iterable[Sample], options: VocabOptions) -> Vocab:
     limits = options.per_language if isinstance(options.per_language, dict) else {}
     for code in limits:
         checks.one_of("A language of per_language", code, languages)
-    own = {code: replace(options, **limits.get(code, {})) for code in languages}  # type: ignore[misc]
+    own = {code: replace(options, **limits.get(code, {})) for code in languages}
     parts = {code: Vocab(_train(_balanced(sample, [code], options), own[code])) for code in languages}
     # At one size, the language tokens that follow have the same ids in all of them.
     return PerLanguage(parts).padded(max(map(len, parts.values())))

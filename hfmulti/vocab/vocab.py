@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -19,11 +18,12 @@ from hfmulti.arrays import list_array, valid_rows
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab import loading, wordlists
 from hfmulti.vocab.columns import id_rows, text_column, words_of_tokens
-from hfmulti.vocab.definition import CONFIG, ROLE_NAMES, SPACE, Definition
+from hfmulti.vocab.definition import CONFIG, ROLE_NAMES, Definition
 from hfmulti.vocab.described import Described
-from hfmulti.vocab.info import MAIN, Settings, VocabInfo
+from hfmulti.vocab.info import MAIN, Settings, VocabInfo, describe
 from hfmulti.vocab.languages import LanguageTokens, in_order
 from hfmulti.vocab.options import VocabOptions
+from hfmulti.vocab.tokenizer_json import COUNTS
 
 if TYPE_CHECKING:
     from hfmulti.vocab.encoding import Encoder
@@ -277,20 +277,7 @@ class Vocab(Described):
 
     @cached_property
     def info(self) -> VocabInfo:
-        definition, settings = self._definition, self._settings
-        ids = definition.ids
-        deciding = [definition.digest(), settings.steps, settings.written_specials, settings.target_languages]
-        named = [token for tokens in (*settings.tokens.values(), settings.relatives) for token in tokens.values()]
-        return VocabInfo(
-            size=definition.size,
-            fingerprint=xxhash.xxh3_128_hexdigest(msgspec.json.encode(deciding, order="deterministic")),
-            files=(*definition.file_names(), CONFIG),
-            settings=settings,
-            special_ids={role: ids[token] for role, token in definition.roles().items()},
-            control_ids=tuple(sorted({ids[token] for token in definition.controls})),
-            token_ids={token: ids[token] for token in named},
-            tag_prefix=(ids[SPACE],) if settings.family == "madlad" and SPACE in ids else (),
-        )
+        return describe(self._definition, self._settings)
 
     def files(self) -> dict[str, bytes]:
         """The contents of a folder that `Vocab.load` and `AutoTokenizer` both open."""
@@ -301,7 +288,10 @@ class Vocab(Described):
         return {**self._definition.files(), CONFIG: self._definition.config_file(self._settings)}.__getitem__
 
     def save(self, folder: str | PathLike[str]) -> None:
-        for name, content in self.files().items():
+        files = self.files()
+        for optional in {loading.PARTS, COUNTS} - files.keys():  # left by an earlier vocabulary, they would be read
+            Path(folder, optional).unlink(missing_ok=True)
+        for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
 

@@ -23,12 +23,12 @@ COUNTED = re.compile(r"(.+)([ \t])(\d+)( #fairseq:overwrite)?[ \t]*", re.DOTALL)
 
 
 def read_lines(path: str | PathLike[str]) -> list[str]:
-    """Only LF ends a line: a word may be U+0085 or U+2028."""
+    """Not `splitlines`: a word may be U+0085 or U+2028."""
     try:
-        text = Path(path).read_bytes().decode("utf-8-sig")
+        text = Path(path).read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise HfmultiError(f"{path} cannot be read as UTF-8 text: {error}") from error
-    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def first_repeated(words: Iterable[str]) -> str | None:

@@ -4,7 +4,9 @@ Imports and compiled code are loaded before the clock starts, on other text and 
 cache is cold. Tokenizers are loaded before it for "encoding", ours and the peers' alike, and after it for "build".
 """
 
+import gc
 import io
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -34,6 +36,7 @@ def _text(folder: str, pattern: str) -> list[str]:
 
 
 def _seconds(work: Callable[[], object]) -> float:
+    gc.collect()  # what loading left for the collector is not the work's
     start = time.perf_counter()
     result = work()
     seconds = time.perf_counter() - start
@@ -118,8 +121,6 @@ def train_tokenizers(folder: str) -> float:
 
 
 def train_sentencepiece(folder: str) -> float:
-    import os
-
     from sentencepiece import SentencePieceTrainer
 
     options = {"model_type": "bpe", "vocab_size": PIECES, "num_threads": os.cpu_count(), "minloglevel": 2}

@@ -131,3 +131,18 @@ def test_missing_and_unfit_sources_are_refused(tmp_path, family):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "t5"}))
     with pytest.raises(HfmultiError, match=r"tokenizer\.json"):
         Vocab.load(tmp_path)
+
+
+def test_a_trained_vocabulary_with_a_familys_codes_is_not_taken_for_that_family(tmp_path):
+    vocab = trained().with_languages(["eng_Latn", "deu_Latn"], style="bare")
+    vocab.save(tmp_path / "first")
+    Vocab.load(tmp_path / "first").save(tmp_path / "second")
+    assert Vocab.load(tmp_path / "second").family is None
+    stock = AutoTokenizer.from_pretrained(tmp_path / "second")
+    assert stock(LINES, add_special_tokens=False)["input_ids"] == vocab.encode(LINES).to_pylist()
+
+
+def test_saving_over_another_tokenizer_replaces_it(family, tmp_path):
+    for vocab in (trained(per_language=True), trained(model="word"), Vocab.load(family("marian")), trained()):
+        vocab.save(tmp_path)
+        assert Vocab.load(tmp_path).info == vocab.info
