@@ -102,7 +102,7 @@ def _language_columns(sample: Sample, wanted: Sequence[str]) -> dict[str, str]:
         filled = [value for value in values if value not in (None, "")]
         if not code or not all(isinstance(value, str) for value in filled):
             continue
-        prose = any(re.search(r"[^\W\d]\W* \W*[^\W\d]", str(value)) for value in filled)
+        prose = any(sum(word[0].isalpha() for word in str(value).split()[:9]) > 1 for value in filled)
         if code in wanted or prose or (is_common(code) and code not in _ALSO_WORDS):  # noqa: SIM102
             if found.setdefault(code, heading) != heading:
                 raise Unrecognised(f"the columns {found[code]!r} and {heading!r} are both {code}: give `columns`")

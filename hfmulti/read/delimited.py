@@ -127,7 +127,8 @@ def _with_or_without_header(heads: list[_Head], hint: Hint, options: ReadOptions
     problems: list[Unrecognised] = []
     for head in heads if options.header is not False else ():
         for start, row in enumerate(head.rows[:TITLE_ROWS]):
-            headings = [cell if cell and row.count(cell) == 1 else f"{cell} ({at + 1})" for at, cell in enumerate(row)]
+            uses = Counter(row)
+            headings = [cell if cell and uses[cell] == 1 else f"{cell} ({at + 1})" for at, cell in enumerate(row)]
             above = max((sum(map(bool, title)) for title in head.rows[:start]), default=0)
             # Right below rows as full as itself, a header is in doubt: `it` and `es` are also words.
             doubtful = above >= max(2, sum(map(bool, row))) and head.lines[start] == head.lines[start - 1] + 1

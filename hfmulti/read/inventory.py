@@ -230,11 +230,11 @@ def evaluation_sets_apart(parts: list[Part]) -> list[Part]:
     sets: dict[object, set[str]] = defaultdict(set)
     for part in parts:
         sets[_corpus(part)].add(part.evaluation_set)
+    # A plainly named set keeps its category; of valid and dev, valid does.
+    staying = {corpus: max(filter(_is_plain, rivals), default=None) for corpus, rivals in sets.items()}
     separated = []
     for part in parts:
-        rivals = sets[_corpus(part)]
-        plain = max(filter(_is_plain, rivals), default=None)
-        if part.split != "train" and len(rivals) > 1 and part.evaluation_set != plain:
+        if part.split != "train" and len(sets[_corpus(part)]) > 1 and part.evaluation_set != staying[_corpus(part)]:
             prefix = [] if part.category == MAIN else [part.category]
             part = replace(part, category=names.as_category(*prefix, part.evaluation_set))
         separated.append(part)

@@ -42,7 +42,7 @@ def units(file: File, encoding: str | None, tag: str) -> Iterator[list[Element]]
     # Searching the growing tree is quicker than an event for each unit.
     parser, root, since_last = _parser(encoding, events=("start",), tag=root_of(file, encoding).tag), None, 0
     with _parsing(file, encoding) as stream:
-        while chunk := stream.read(_FEED_BYTES):
+        while chunk := stream.read(max(_FEED_BYTES, since_last)):  # a long unit is searched only a few times
             parser.feed(chunk)
             root = next((element for _, element in parser.read_events()), None) if root is None else root
             found = [] if root is None else list(root.iter(tag))
