@@ -1,6 +1,5 @@
 """mBART's denoising batches and the index of token blocks, beside fairseq."""
 
-import resource
 import statistics
 import time
 from collections.abc import Iterator
@@ -46,28 +45,30 @@ def block_index() -> dict[str, float]:
         assert blocks.slice_indices[-1, 1] == len(lengths) * LENGTH
         return blocks.slice_indices, blocks.sizes, blocks.block_to_dataset_index
 
-    def peak_mb() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    def megabytes(field: str) -> float:
+        """Not from `getrusage`, whose peak starts at the parent process's."""
+        return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
 
     index([LENGTH])
     lengths, times, peaks = [LENGTH] * SENTENCES, [], []
+    before = megabytes("VmRSS")
     for _ in range(5):
-        peaks.append(peak_mb())
         start = time.perf_counter()
         index(lengths)
         times.append(time.perf_counter() - start)
-    return {"seconds": statistics.median(times), "mb": peaks[1] - peaks[0]}
+        peaks.append(megabytes("VmHWM"))
+    return {"seconds": statistics.median(times), "mb": peaks[0] - before}
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    store, words = store_of(bench), ("--whole-words", bench.xlmr("sentencepiece.bpe.model"))
-    for unit, arguments in (("subwords", ()), ("whole words", words)):
-        speed = bench.fresh(denoising, store, unit)["tokens_per_s"] / 1e6
-        fairseq = bench.peer("fairseq", "time_fairseq_denoising.py", bench.data_bin, "--seconds", 5, *arguments)
-        yield Figure(f"denoising, {unit}: real tokens", "M/s", speed, "fairseq", fairseq["real_tokens_per_s"] / 1e6)
-
     bench.fresh(block_index)  # fills the cache of compiled code; compiling would raise the peak that is measured from
     ours, fairseq = bench.fresh(block_index), bench.peer("fairseq", "time_fairseq_token_blocks.py")
     what = "block index of 4.3 billion tokens"
     yield Figure(what, "ms", 1e3 * ours["seconds"], "fairseq", 1e3 * fairseq["build_s_median"], True)
     yield Figure(f"{what}: peak growth", "MB", ours["mb"], "fairseq", fairseq["rss_growth_mb"], True)
+
+    store, words = store_of(bench), ("--whole-words", bench.xlmr("sentencepiece.bpe.model"))
+    for unit, arguments in (("subwords", ()), ("whole words", words)):
+        speed = bench.fresh(denoising, store, unit)["tokens_per_s"] / 1e6
+        fairseq = bench.peer("fairseq", "time_fairseq_denoising.py", bench.data_bin, "--seconds", 5, *arguments)
+        yield Figure(f"denoising, {unit}: real tokens", "M/s", speed, "fairseq", fairseq["real_tokens_per_s"] / 1e6)
