@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from hfmulti.catalog import Catalog
-from hfmulti.corpora import Corpora
 from hfmulti.display import Table, visible
 from hfmulti.mixing.plan import MixPlan
 from hfmulti.mixing.weights import read_weights
@@ -20,6 +19,9 @@ from hfmulti.report.figures import CorpusFigures, LanguageFigures
 from hfmulti.report.findings import Finding
 from hfmulti.report.tally import Side, Tally
 from hfmulti.rows.source import MAIN
+
+if TYPE_CHECKING:
+    from hfmulti.corpora import Corpora
 
 _SHOWN = ("p5", "p50", "p95", "p99", "max")
 _THREADS = 4  # each holds one shard's text
@@ -81,7 +83,7 @@ class Report:
         return [self.corpus_table(), self.language_table(), self.mix.table()]
 
 
-def inspect(corpora: Corpora, sources: str | Sequence[str] | None = None, **options: Any) -> Report:
+def inspect(corpora: "Corpora", sources: str | Sequence[str] | None = None, **options: Any) -> Report:
     """`sources` and `options` are those of `Corpora.mix`. Every corpus of their split is measured."""
     store, split = corpora.store, Catalog(corpora.store, options.get("split", "train")).split
     stored = [(corpus, corpus.splits[split]) for corpus in store.manifest.corpora if split in corpus.splits]
@@ -104,7 +106,7 @@ def inspect(corpora: Corpora, sources: str | Sequence[str] | None = None, **opti
     return Report(split, figures, [LanguageFigures.of(*item) for item in sides.items()], plan, found)
 
 
-def _usable_sources(corpora: Corpora, split: str, options: dict[str, Any]) -> list[str] | None:
+def _usable_sources(corpora: "Corpora", split: str, options: dict[str, Any]) -> list[str] | None:
     """None for the default mix. A store with no main pair, or with an emptied one, has none, but can be inspected."""
     if isinstance(read_weights(options.get("weights")), dict):
         return None
