@@ -2,7 +2,7 @@
 
 import click
 
-from hfmulti.cli import building, export, hub, inspecting
+from hfmulti.cli import building, export, fairseq, hub, inspecting, opennmt
 from hfmulti.cli.messages import Commands
 
 
@@ -17,6 +17,8 @@ from hfmulti.cli.messages import Commands
         export.export,
         hub.push,
         hub.verify,
+        fairseq.fairseq,
+        opennmt.opennmt,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use: converting files does not need torch.
 _HOMES = {
-    "Subset": "task",
+    "Subset": "subset",
     "Task": "task",
     "batch_by_size": "task",
     "export_data_bin": "exporting",
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from hfmulti.fairseq.exporting import export_data_bin
     from hfmulti.fairseq.importing import import_data_bin
     from hfmulti.fairseq.preprocessing import preprocess
-    from hfmulti.fairseq.task import Subset, Task, batch_by_size, load
+    from hfmulti.fairseq.subset import Subset
+    from hfmulti.fairseq.task import Task, batch_by_size, load
 
 __all__ = [
     "Subset",

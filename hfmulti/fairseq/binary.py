@@ -91,11 +91,9 @@ class Binarized:
         return self._chunk(0, flipped)
 
     def _chunk(self, trim: int, flipped: bool) -> Chunk:
-        digest = xxhash.xxh3_128(self.sizes)
-        for end in (self.values[: 1 << 15], self.values[-(1 << 15) :]):
-            digest.update(end)
+        digest = digest_of(self.sizes, self.values[: 1 << 15], self.values[-(1 << 15) :])
         counts = len(self), len(self.values) - trim * len(self), self.longest - trim
-        return Chunk(f"{self.prefix}.bin", digest.hexdigest(), *counts, partial(self._ragged, trim, flipped))
+        return Chunk(f"{self.prefix}.bin", digest, *counts, partial(self._ragged, trim, flipped))
 
     def _ragged(self, trim: int, flipped: bool) -> Ragged:
         return Ragged(flip(self.values) if flipped else self.values, self.offsets, trim=trim)
@@ -109,6 +107,10 @@ class Binarized:
 
     def _refuse(self, suffix: str, fault: str, remedy: str = "Copy or binarize it again.") -> NoReturn:
         raise HfmultiError(f"{self.prefix}.{suffix} {fault}. {remedy}")
+
+
+def digest_of(*arrays: NDArray[Any]) -> str:
+    return "".join(xxhash.xxh3_64_hexdigest(array.data) for array in arrays)
 
 
 def flip(links: NDArray[Any]) -> NDArray[Any]:

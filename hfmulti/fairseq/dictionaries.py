@@ -23,6 +23,8 @@ def read_dictionary(path: str | os.PathLike[str]) -> Vocab:
 
 
 def _read(path: Path) -> TokenizerJson:
+    if path.is_file() and not path.stat().st_size:  # no word reached the threshold
+        return wordlists.of_list([], FIRST_FOUR)
     definition = wordlists.read_word_file(path, 1, None, for_fairseq=True)
     for number, token in enumerate(FIRST_FOUR):
         if definition.ids.get(token) != number:

@@ -49,8 +49,10 @@ class DataBin:
         self._encoders: dict[Path, Callable[[pa.Array], pa.Array]] = {}
         self._compared: set[tuple[Path, Path]] = set()
         self.dictionary_of = self._dictionary_files()
-        load = partial(dictionaries.with_tokens, rounds=self._languages(), kinds=self._kinds(), **self._tokens())
-        loaded = {path: load(path) for path in set(self.dictionary_of.values())}
+        kinds = list(dict.fromkeys(kind_of(spec) for spec in flags.langtoks_specs or [MAIN]))
+        mask = flags.lang_tok_style == "mbart" or any(map(is_monolingual, flags.extra_data))
+        tokens = self._languages(), kinds, STYLE_NAMES[flags.lang_tok_style], mask
+        loaded = {path: dictionaries.with_tokens(path, *tokens) for path in set(self.dictionary_of.values())}
         own = {code: loaded[path] for code, path in self.dictionary_of.items()}
         joint = len(loaded) == 1 or len({tuple(dictionaries.words_of(each)) for each in loaded.values()}) == 1
         self.vocab = next(iter(own.values())) if joint else Vocab.load(own)
@@ -87,7 +89,7 @@ class DataBin:
             if part.labels:
                 labels.append(self._sentences(part.labels, str(direction.tgt)))
                 links.append(self._links(part, own.rows, swapped))
-                StoredRows(*(IdColumn(side[-1:]) for side in (inputs, labels, links)))  # checks their lengths
+                StoredRows(IdColumn([own]), IdColumn(labels[-1:]), IdColumn(links[-1:]))  # checks their lengths
         aligned = IdColumn(links) if any(part.links for part in parts) else None
         return StoredRows(IdColumn(inputs), IdColumn(labels) if labels else None, aligned, swapped)
 
@@ -177,13 +179,6 @@ class DataBin:
         inferred = sorted({code for each in main for code in (each.src, str(each.tgt))})
         return [in_order(used, inferred)] if flags.generates else [inferred, sorted(set(used) - set(inferred))]
 
-    def _kinds(self) -> list[str]:
-        return list(dict.fromkeys(kind_of(spec) for spec in self.flags.langtoks_specs or [MAIN]))
-
-    def _tokens(self) -> dict[str, object]:
-        mask = self.flags.lang_tok_style == "mbart" or any(map(is_monolingual, self.flags.extra_data))
-        return {"style": STYLE_NAMES[self.flags.lang_tok_style], "mask": mask}
-
 
 def kind_of(spec: str) -> str:
     """Which of a language's tokens a name such as `mono_dae` or `src.mined` stands for."""
@@ -219,7 +214,5 @@ def _encoded(path: Path, encode: Callable[[pa.Array], pa.Array]) -> Chunk:
         raise HfmultiError(f"{path} is missing, though the other side of its pair is there.")
     blocks = [encode(lines) for lines in read_lines(File(path, path.name, size=path.stat().st_size))]
     values, offsets = list_buffers(pa.chunked_array(blocks, None if blocks else pa.list_(pa.int32())))
-    digest = xxhash.xxh3_128(values)
-    digest.update(offsets)
     counts = len(offsets) - 1, len(values), int(np.diff(offsets).max(initial=0))
-    return Chunk(str(path), digest.hexdigest(), *counts, partial(Ragged, values, offsets))
+    return Chunk(str(path), binary.digest_of(values, offsets), *counts, partial(Ragged, values, offsets))

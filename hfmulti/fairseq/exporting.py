@@ -52,7 +52,7 @@ def export_data_bin(store: Corpora | str | os.PathLike[str], destdir: str | os.P
                 if offer.as_stored and len(offer.corpora[0].languages) > 1:
                     _write_pair(folders[offer.category] / subset, catalog.source(offer), by_language)
             for corpus in (each for each in corpora if len(each.languages) == 1 and split in each.splits):
-                code, shards = corpus.languages[0], corpus.splits[split].shards  # type: ignore[index]
+                code, shards = corpus.languages[0], corpus.splits[split].shards
                 prefix = folders[corpus.category] / f"{subset}.{_spelt(code)}-None.{_spelt(code)}"
                 _write_documents(prefix, opened, shards, code, by_language[code])
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 import xxhash
 
-from hfmulti.vocab.definition import FIRST_FOUR, SPACE, Definition, added_token
+from hfmulti.vocab.definition import SPACE, Definition, added_token
 
 if TYPE_CHECKING:
     from hfmulti.vocab.encoding import Segmenter
@@ -83,7 +83,8 @@ class TokenizerJson(Definition):
 
     @classmethod
     def of_words(cls, ids: Mapping[str, int], specials: Sequence[str] = ()) -> Self:
-        model = {"type": "WordLevel", "vocab": dict(ids), "unk_token": "[UNK]" if "[UNK]" in ids else "<unk>"}
+        unknown = "[UNK]" if "[UNK]" in ids and "<unk>" not in ids else "<unk>"
+        model = {"type": "WordLevel", "vocab": dict(ids), "unk_token": unknown}
         return cls.assemble(model, specials, normalizer=to_space(SEPARATORS), pre_tokenizer=SPLIT_WORDS)
 
     @property
@@ -158,7 +159,7 @@ class TokenizerJson(Definition):
     def segmenter(self, target: bool, written_specials: bool) -> "Segmenter":
         from hfmulti.vocab.segment_tokenizers import Tokenizers
 
-        return Tokenizers(self._blind(self.controls - set(FIRST_FOUR if written_specials else ())))
+        return Tokenizers(self._blind(set() if written_specials else self.controls))
 
     def _blind(self, hidden: set[str]) -> Document:
         """This tokenizer, with its control tokens renamed to what no text spells. No id or score changes.

@@ -59,11 +59,11 @@ def vocab(options: Case, expected: Case, case: Case) -> Iterator[Outcome]:
     yield compare("lang_ids", {code: number for number, code in enumerate(langs, 1)}, expected["lang_ids"])
 
 
-def _source_vocab(task: fairseq.Task) -> Any:
+def _source_vocab(task: fairseq.Task | fairseq.Subset) -> Any:
     return task.vocab.for_language(task.flags.directions()[0].src)
 
 
-def _added(task: fairseq.Task, first: int) -> dict[str, int]:
+def _added(task: fairseq.Task | fairseq.Subset, first: int) -> dict[str, int]:
     return {token: number for token, number in _source_vocab(task).word_ids().items() if number >= first}
 
 
@@ -71,10 +71,10 @@ def batches(options: Case, expected: Case, _: Case) -> Iterator[Outcome]:
     subset = subset_of(options)
     if not expected:
         return
-    added = _added(subset.task, min(expected["added"].values(), default=len(subset.task.vocab)))
+    added = _added(subset, min(expected["added"].values(), default=len(subset.vocab)))
     if not options.get("langs") and not options.get("lang_dict"):
         main = {code for pair in options["lang_pairs"] for code in pair.split("-")}
-        if set(subset.task.langs) - main:
+        if set(subset.vocab.languages) - main:
             yield because("the extra languages", "extra_langs_not_inferred")
             added = dict(sorted(added.items(), key=lambda item: item[1])[: len(expected["added"])])
     yield compare("added", added, expected["added"])
