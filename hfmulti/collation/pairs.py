@@ -1,21 +1,30 @@
 """A collator for plain `DataLoader`s and the unmodified Trainer, on the batches' own kernel."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 from xxhash import xxh3_64_intdigest
 
 from hfmulti import checks
 from hfmulti.arrays import list_buffers
 from hfmulti.collation.collator import Batch, Collator, Shape
 from hfmulti.collation.framing import Framing
-from hfmulti.collation.layouts import Layout, layout_for
-from hfmulti.collation.plain_rows import Row, Side, Way, direction_of, flattened, is_text_alone, links_of, side_of
+from hfmulti.collation.laid_out import padded
+from hfmulti.collation.plain_rows import (
+    Row,
+    Side,
+    Way,
+    check_source_alone,
+    direction_of,
+    flattened,
+    is_text_alone,
+    links_of,
+    side_of,
+)
 from hfmulti.errors import HfmultiError
+from hfmulti.mixing.patterns import parse
 from hfmulti.mono import Noise
 from hfmulti.mono.sources import task_of
 from hfmulti.rows.keyed import key_of
@@ -36,6 +45,8 @@ from hfmulti.rows.selection import (
 from hfmulti.rows.source import MAIN, Direction
 from hfmulti.vocab import Vocab
 
+_COLUMNS = "A row holds `translation` or `ids` by language, `src_text` and `tgt_text`, or `src_ids` and `tgt_ids`."
+
 
 class LanguagePairCollator:
     """Turns a list of rows into the tensors that `mix.batches` gives for them.
@@ -46,8 +57,8 @@ class LanguagePairCollator:
     - `src_ids` and `tgt_ids`, or `src_text` and `tgt_text`;
     - a row of `mix.to_dataset()`, whose `input_ids` and `labels` have their tags already.
 
-    Its direction is its `src_lang` and `tgt_lang`, else `src` and `tgt`, else its two languages in their order. Rows
-    with a source alone give a batch without labels. Text over a maximum length is cut, and its tags are kept.
+    Its direction is its `src_lang` and `tgt_lang`, else `src` and `tgt`; for a row of two languages one is enough.
+    Rows with a source alone give a batch without labels. Text over a maximum length is cut, and its tags are kept.
     With `noise`, monolingual rows and token blocks are denoising rows. `options` are the fields of `Shape`.
     """
 
@@ -61,8 +72,11 @@ class LanguagePairCollator:
         max_target_length: int | None = None,
         noise: Noise | Mapping[str, Any] | bool = False,
         seed: int = 0,
+        links_from: str | None = None,
         **options: Any,
     ) -> None:
+        if not isinstance(vocab, Vocab):
+            raise HfmultiError(f"A collator takes a Vocab, such as corpora.vocab, not a {type(vocab).__name__}.")
         self.vocab, self.src, self.tgt, self.shape = vocab, src, tgt, Shape.given(options)
         self.limits = [
             checks.optional_whole_number("max_source_length", max_source_length),
@@ -72,12 +86,13 @@ class LanguagePairCollator:
         self.seed, self.epoch = checks.whole_number("seed", seed, minimum=0), 0
         if self.shape.with_indices:
             raise HfmultiError("with_indices needs a mix: a collator cannot know where its rows came from.")
-        self._numbers: dict[Way, int] = {}  # every direction met so far
-        self._collators: dict[bool, Collator] = {}
+        self.links_from = links_from
+        # The directions met so far, by whether their rows had labels and a target language.
+        self._known: dict[tuple[bool, bool], tuple[dict[Way, int], Collator]] = {}
 
     def __call__(self, rows: Sequence[Row]) -> Batch:
-        if not rows:
-            raise HfmultiError("A batch needs at least one row.")
+        if isinstance(rows, Mapping) or not len(rows):
+            raise HfmultiError("A collator takes a list of one or more rows, such as dataset.select(...).to_list().")
         if self.noise:
             rows = list(map(self._marked, rows))
         if not isinstance(rows[0], Mapping):
@@ -85,18 +100,21 @@ class LanguagePairCollator:
         if "input_ids" in rows[0]:
             return self._laid_out(rows)
         directions = [direction_of(row, self.src, self.tgt) for row in rows]
-        selection = new_selection(len(rows), self.shape.with_alignments)
-        selection[:, SOURCE], selection[:, ROW] = self._number(directions), np.arange(len(rows))
         inputs = [side_of(row, "src", direction[1]) for row, direction in zip(rows, directions, strict=True)]
         labels = [side_of(row, "tgt", direction[2]) for row, direction in zip(rows, directions, strict=True)]
         labelled = any(label is not None for label in labels)
+        collator, numbers = self._collator(directions, labelled)
+        selection = new_selection(len(rows), self.shape.with_alignments)
+        selection[:, SOURCE], selection[:, ROW] = numbers, np.arange(len(rows))
         memory = [self._place(selection, INPUT, inputs, [direction[1] for direction in directions])]
         if labelled:
             memory.append(self._place(selection, LABEL, labels, [direction[2] for direction in directions]))
+        else:
+            for row, (_, src, tgt) in zip(rows, directions, strict=True):
+                check_source_alone(row, src, tgt)
         if self.shape.with_alignments:
-            links = [links_of(row, direction[1]) for row, direction in zip(rows, directions, strict=True)]
+            links = [links_of(row, way[1], self.links_from) for row, way in zip(rows, directions, strict=True)]
             memory.append(self._place(selection, LINKS, links))
-        collator = self._collator(labelled)
         if any(self.limits):
             lengths = lengths_of(selection)
             np.minimum(lengths, collator.framing.room(self.limits)[selection[:, SOURCE]], out=lengths)
@@ -118,7 +136,7 @@ class LanguagePairCollator:
             row = {"ids": row["input_ids"], "src_lang": row.get("src_lang")}
         if not is_text_alone(row):
             return row
-        language = direction_of(row, self.src, self.tgt)[1]
+        language = direction_of(row, self.src, None)[1]
         category, text = row.get("category") or MAIN, side_of(row, "src", language)
         if text is not None and not isinstance(text, str) and len(text) and text[-1] == self.vocab.eos_id:
             text = text[:-1]  # the layout ends the last sentence
@@ -140,19 +158,20 @@ class LanguagePairCollator:
             selection[lines] = part
         return memory
 
-    def _number(self, directions: list[Way]) -> list[int]:
-        for direction in set(directions) - self._numbers.keys():
-            Framing(self.vocab, self.shape.layout, [Direction(*direction)], False)  # a bad one is not kept
-            self._numbers[direction] = len(self._numbers)
-            self._collators.clear()
-        return [self._numbers[direction] for direction in directions]
-
-    def _collator(self, labelled: bool) -> Collator:
-        if labelled not in self._collators:
-            directions = [Direction(*direction) for direction in self._numbers]
-            framing = Framing(self.vocab, self.shape.layout, directions, labelled)
-            self._collators[labelled] = Collator(framing, self.shape, [False] * len(directions))
-        return self._collators[labelled]
+    def _collator(self, directions: list[Way], labelled: bool) -> tuple[Collator, list[int]]:
+        """A collator that knows these directions, and its number for each."""
+        distinct = set(directions)
+        decodes, *others = {tgt is not None for _, _, tgt in distinct}
+        if others:
+            raise HfmultiError("Some rows of the batch have a target language and some have none. Give tgt=.")
+        numbers, collator = self._known.get((labelled, decodes), ({}, None))
+        if collator is None or not distinct <= numbers.keys():
+            ways = [*numbers, *distinct - numbers.keys()]
+            framing = Framing(self.vocab, self.shape.layout, [Direction(*way) for way in ways], labelled)
+            collator = Collator(framing, self.shape, [False] * len(ways))
+            numbers = {way: number for number, way in enumerate(ways)}
+            self._known[labelled, decodes] = numbers, collator
+        return collator, [numbers[direction] for direction in directions]
 
     def _place(
         self, selection: Selection, span: int, sides: Sequence[Side], languages: Sequence[str | None] = ()
@@ -161,7 +180,8 @@ class LanguagePairCollator:
         kinds = set(map(type, sides))
         if type(None) in kinds:
             row = next(number for number, side in enumerate(sides) if side is None)
-            raise HfmultiError(f"Row {row} of the batch has no {'source' if span == INPUT else 'target'}.")
+            role = "source" if span == INPUT else "target"
+            raise HfmultiError(f"Row {row} of the batch has no {role} in {languages[row]}. {_COLUMNS}")
         groups: dict[str | None, list[int]] = {}
         for line, side in enumerate(sides) if str in kinds else ():
             groups.setdefault(languages[line] if isinstance(side, str) else None, []).append(line)
@@ -177,37 +197,10 @@ class LanguagePairCollator:
         return memory
 
     def _laid_out(self, rows: Sequence[Row]) -> Batch:
-        """The tags are part of the ids here, so all that is left is to pad, and to start the decoder."""
         if any(self.limits) or self.shape.with_languages or self.shape.with_alignments:
             raise HfmultiError("Rows that have their tags already can only be padded. Give the collator bare rows.")
-        labelled = "labels" in rows[0]
-        selection = new_selection(len(rows))
-        memory = [self._place(selection, INPUT, [row["input_ids"] for row in rows])]
-        if labelled:
-            memory.append(self._place(selection, LABEL, [row["labels"] for row in rows]))
-        bare = Layout("x", "y", "<pad>")
-        framing = Framing(self.vocab, bare, [Direction(MAIN, "x", "y" if labelled else None)], labelled)
-        batch = Collator(framing, replace(self.shape, layout=bare))(selection)
-        if labelled:
-            labels, lengths = batch["labels"].numpy(), selection[:, LABEL + LENGTH]
-            firsts = (labels.shape[1] - lengths) * self.shape.left_pad_target
-            starts = self._starts(rows, labels, firsts, lengths)
-            batch["decoder_input_ids"][np.arange(len(rows)), firsts] = torch.from_numpy(starts)
-        return batch
-
-    def _starts(self, rows: Sequence[Row], labels: Ints, firsts: Ints, lengths: Ints) -> Ints:
-        """From the rows' languages, or where Trainer has dropped those, from the layout and the labels alone."""
-        if rows[0].get("tgt_lang"):
-            own = (row.get("source", "").rpartition(":")[0] or MAIN for row in rows)
-            numbers = self._number([(c, r["src_lang"], r["tgt_lang"]) for c, r in zip(own, rows, strict=True)])
-            return self._collator(True).framing.starts[numbers]
-        choice = self.shape.layout
-        categories = {MAIN, *choice} if isinstance(choice, Mapping) else {MAIN}
-        layout, *others = (layout_for(choice, category, self.vocab.family) for category in categories)
-        if all(other.start == layout.start != "T" for other in others):
-            if layout.start not in ("S", "T"):
-                framing = Framing(self.vocab, Layout("x", "y", layout.start), [Direction(MAIN, "x", "y")])
-                return framing.starts.repeat(len(rows))
-            if layout.labels.split()[-1] == layout.start:
-                return labels[np.arange(len(rows)), firsts + lengths - 1]
-        raise HfmultiError("This layout needs each row's languages. In Trainer, set remove_unused_columns=False.")
+        if not rows[0].get("tgt_lang"):
+            return padded(rows, self.vocab, self.shape, None)
+        directions = [(parse(row.get("source", ""))[0], row["src_lang"], row["tgt_lang"]) for row in rows]
+        collator, numbers = self._collator(directions, "labels" in rows[0])
+        return padded(rows, self.vocab, self.shape, (collator.framing, numbers))

@@ -21,7 +21,7 @@ def bare_row(number, index):
     name = list(DATA)[number]
     category, _, pair = name.rpartition(":")
     ids = dict(zip(pair.split("-"), (side[index] for side in DATA[name]), strict=True))
-    return {"ids": ids, "category": category or "main"}
+    return {"ids": ids, "category": category or "main", "src_lang": pair[:2]}
 
 
 @pytest.mark.parametrize("options", [*OPTIONS, {"with_languages": True, "max_source_length": 6}])
@@ -69,15 +69,22 @@ def test_a_source_alone_gives_no_labels(word_vocab):
     [
         ([{"translation": {"en": "w0", "de": "w0", "fr": "w0"}}], "not clear"),
         ([{}], "remove_unused_columns"),
-        ([{"translation": {"en": "w0", "xx": "w0"}}], "xx"),
-        ([{"ids": {"en": [4], "de": [4]}}, {"ids": {"en": [4]}, "tgt_lang": "de"}], "Row 1 .* no target"),
+        ([{"translation": {"de": "w0", "en": "w0"}}], "not clear"),
+        ([{"src_text": "w0", "tgt_text": "w0", "src_lang": "en"}], "not clear"),
+        ([{"translation": {"en": "w0", "xx": "w0"}, "src_lang": "en"}], "xx"),
+        ([{"ids": {"en": [4], "de": [4]}, "tgt_lang": "de"}, {"ids": {"en": [4]}, "tgt_lang": "de"}], "Row 1 .* no t"),
+        ([{"ids": {"en": [4], "de": [4]}, "src_lang": "en"}, {"ids": {"en": [4]}}], "some have none"),
+        ([{"ids": {"en": [4], "de": [4]}, "src_lang": "en", "tgt_lang": "fr"}], "but no fr"),
+        ([{"src_text": 5, "src_lang": "en"}], "text or a flat list"),
+        ({"src_text": ["w0"]}, "list of one or more rows"),
+        ([{"input_ids": [4, 1], "attention_mask": [1, 0]}], "padded already"),
     ],
 )
 def test_a_bad_row_is_named_and_leaves_the_collator_usable(word_vocab, rows, message):
     collate = LanguagePairCollator(word_vocab)
     with pytest.raises(HfmultiError, match=message):
         collate(rows)
-    assert collate([{"ids": {"en": [4], "de": [5]}}])["labels"][0, 1] == 5
+    assert collate([{"ids": {"en": [4], "de": [5]}, "src_lang": "en"}])["labels"][0, 1] == 5
 
 
 def test_language_ids_are_each_rows_own(word_vocab):
@@ -111,6 +118,36 @@ def test_alignments_point_at_their_tokens_in_either_direction(word_vocab, option
     assert batch["align_weights"].tolist() == pytest.approx((1 / linked.sum(1)[rows, columns]).tolist())
 
 
-def test_the_collator_turns_a_stored_rows_links(word_vocab):
-    row = {"ids": {"en": [4, 5], "de": [6]}, "links": [1, 0]}
-    assert LanguagePairCollator(word_vocab, "de", with_alignments=True)([row])["alignments"].tolist() == [[0, 1, 2]]
+def test_the_collator_is_told_which_language_comes_first_in_a_stored_rows_links(word_vocab):
+    row = {"ids": {"de": [6], "en": [4, 5]}, "links": [1, 0]}
+    for src, link in (("en", [0, 2, 1]), ("de", [0, 1, 2])):
+        collate = LanguagePairCollator(word_vocab, src, with_alignments=True, links_from="en")
+        assert collate([row])["alignments"].tolist() == [link]
+    with pytest.raises(HfmultiError, match="links_from="):
+        LanguagePairCollator(word_vocab, "en", with_alignments=True)([row])
+
+
+@pytest.mark.parametrize("own", [{"src_lang": "de", "tgt_lang": None}, {"tgt_lang": "en"}])
+def test_half_a_direction_is_completed_from_the_row_and_never_to_a_copy(word_vocab, own):
+    batch = LanguagePairCollator(word_vocab, "en", "de")([{"ids": {"de": [6], "en": [4]}, **own}])
+    assert (batch["input_ids"][0, 1], batch["labels"][0, 1]) == (6, 4)
+
+
+def test_a_batch_does_not_depend_on_the_batches_before_it(word_vocab):
+    pair, collate = [{"ids": {"de": [6], "en": [4]}}], LanguagePairCollator(word_vocab, "de")
+    collate([{"ids": [6]}])
+    assert collate(pair)["labels"].tolist() == [[word_vocab.language_id("en"), 4, 2]]
+
+
+@pytest.mark.parametrize(("made", "collated"), [("mbart", None), (None, "mbart"), (None, "marian")])
+def test_a_dataset_in_another_layout_is_refused(word_vocab, made, collated):
+    rows = mix_of(DATA, word_vocab).to_dataset(layout=made)
+    for given in (rows, rows.select_columns(["input_ids", "labels"])):
+        with pytest.raises(HfmultiError, match="dataset's layout="):
+            LanguagePairCollator(word_vocab, layout=collated)(given.to_list())
+
+
+def test_laid_out_rows_without_labels_prompt_the_decoder_as_batches_do(word_vocab):
+    mix = mix_of(DATA, word_vocab)
+    batch = LanguagePairCollator(word_vocab)(mix.to_dataset().remove_columns("labels").to_list())
+    assert as_lists([batch]) == as_lists(mix.batches(max_rows=50, group_by_length=False, labels=False))
