@@ -14,9 +14,14 @@ from hfmulti.vocab.words import MISSING, Numbers, Ragged, WordTable, slices, spl
 
 ALWAYS, NEVER = INT32_MAX, 0  # limits
 CACHED_WORDS = 2_000_000  # with 24 bytes and 8 ids for each, 150 MB when full
-SMALLEST_TASK, LARGEST_TASK = 32 << 10, 1 << 20  # bytes of text
+SMALLEST_TASK, LARGEST_TASK = 128 << 10, 1 << 20  # bytes of text
 FEWEST_BYTES = 2 << 10  # less than this is encoded before the kernels would have loaded
 KEPT_ENCODERS = 2
+
+
+def free_cores() -> int:
+    """Work on any thread but the main one has been spread over the cores already."""
+    return pa.cpu_count() if threading.current_thread() is threading.main_thread() else 1
 
 
 class Segmenter(ABC):
@@ -74,8 +79,7 @@ class Encoder:
     def __call__(self, texts: pa.Array) -> Ragged:
         data, offsets = string_buffers(texts)
         texts = string_array(data, offsets)  # null rows are empty
-        # A caller on another thread has spread its work over the cores already.
-        threads = pa.cpu_count() if threading.current_thread() is threading.main_thread() else 1
+        threads = free_cores()
         size = min(max(len(data) // (4 * threads), SMALLEST_TASK), LARGEST_TASK) if threads > 1 else LARGEST_TASK
         tasks = slices(texts, size)
         if threads == 1 or len(tasks) == 1:

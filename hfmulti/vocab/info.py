@@ -39,7 +39,8 @@ class VocabInfo(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def describe(definition: Definition, settings: Settings) -> VocabInfo:
     ids = definition.ids
-    deciding = [definition.digest(), settings.steps, settings.written_specials, settings.target_languages]
+    readable = {token: ids[token] for token in definition.controls} if settings.written_specials else {}
+    deciding = [definition.digest(), settings.steps, readable, settings.target_languages]
     named = [token for tokens in (*settings.tokens.values(), settings.relatives) for token in tokens.values()]
     return VocabInfo(
         size=definition.size,

@@ -13,7 +13,7 @@ from sentencepiece import SentencePieceProcessor
 from hfmulti.arrays import Mask, from_numpy, string_array, string_buffers, to_numpy
 from hfmulti.vocab.charsmap import touched
 from hfmulti.vocab.definition import SPACE
-from hfmulti.vocab.encoding import ALWAYS, NEVER, Segmenter
+from hfmulti.vocab.encoding import ALWAYS, NEVER, Segmenter, free_cores
 from hfmulti.vocab.margins import Margins
 from hfmulti.vocab.words import Numbers, Ragged, code_points
 
@@ -52,7 +52,8 @@ class SentencePieces(Segmenter):
             self.margins = Margins(code_points(pieces), np.where(kinds == NORMAL, scores, np.nan).astype(np.float32))
 
     def rows(self, texts: pa.Array) -> Ragged:
-        return Ragged.of_lists(self.processor.encode(texts.cast(pa.large_binary()).to_pylist(), num_threads=1))
+        rows = texts.cast(pa.large_binary()).to_pylist()
+        return Ragged.of_lists(self.processor.encode(rows, num_threads=free_cores()))
 
     def words(self, words: pa.Array) -> tuple[Ragged, Numbers]:
         marked = matching(words, SPACE)

@@ -175,7 +175,7 @@ class Vocab(Described):
         return self._with(steps=spec or {})
 
     def with_written_specials(self) -> "Vocab":
-        """A word list that reads the words `<s>`, `<pad>`, `</s>` and `<unk>` as special ids, as fairseq does."""
+        """A word list that reads a written `</s>`, or any other of its control tokens, as that id, as fairseq does."""
         if not self._definition.is_word_list:
             raise HfmultiError("Only a word list can read a written </s> as the special id.")
         return self._with(written_specials=True)

@@ -100,7 +100,9 @@ def test_a_written_special_is_its_id_only_on_request():
     vocab = Vocab.from_list(["a"], SPECIALS).with_languages(["de"])
     rows = ["a </s> <pad> a</s> __de__"]
     assert vocab.encode(rows).to_pylist() == [[4, 3, 3, 3, 3]]
-    assert vocab.with_written_specials().encode(rows).to_pylist() == [[4, 2, 1, 3, 3]]
+    assert vocab.with_written_specials().encode(rows).to_pylist() == [[4, 2, 1, 3, 5]]
+    other = Vocab.from_list(["a"], SPECIALS).with_languages(["cs"]).with_written_specials()
+    assert other.encode(rows).to_pylist() == [[4, 2, 1, 3, 3]]
 
 
 def test_vocabularies_of_different_sizes_join_if_their_specials_agree():
