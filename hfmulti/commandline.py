@@ -119,7 +119,10 @@ class Dialect(Generic[Flags]):
     def _shaped(self, name: str, value: Any) -> Any:
         kind = self._kind(name)
         if isinstance(value, str) and kind is list:
-            return [item.strip() for item in value.split(",") if item.strip()] if self.dashes == "--" else [value]
+            items = [item.strip() for item in value.split(",") if item.strip()] if self.dashes == "--" else [value]
+            if not items:  # as from a shell variable that is not set: the default would be another run
+                raise HfmultiError(f"{self.spelt(name)} is empty. List something, or leave it out.")
+            return items
         if isinstance(value, str) and kind is dict:
             try:
                 return _plain(ast.literal_eval(value.strip()))

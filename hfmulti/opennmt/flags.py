@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from hfmulti import checks
 from hfmulti.commandline import Argv, Dialect
 from hfmulti.errors import HfmultiError
 from hfmulti.read.recipe import load_yaml, validated
@@ -148,5 +149,6 @@ def _section(value: Any, where: object) -> dict[str, Any]:
 
 def _corpus(name: object, entry: Any) -> Any:
     given = {key: value for key, value in _section(entry, f"data.{name}").items() if value not in (None, "")}
-    validated(given, Corpus, f"data.{name}")  # for its message, which suggests the near match
+    for key in given:
+        checks.one_of(f"A key of data.{name}", key, Corpus.__struct_fields__)
     return given

@@ -55,6 +55,7 @@ def test_a_dict_is_never_run(tmp_path):
         ("--dataset-impl lazy", "--dataset-impl cannot be 'lazy'"),
         ("--task translation_lev", "--task cannot be"),
         ("--max-tokens lots", "--max-tokens cannot be 'lots'"),
+        ("--lang-pairs=", "--lang-pairs is empty"),
         ("--max-tokens", "--max-tokens needs a value"),
         ("--virtual-epoch-size 0", "--virtual-epoch-size cannot be"),
         ("--langs en,de --lang-dict langs.txt", "not both"),

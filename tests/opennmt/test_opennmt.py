@@ -139,7 +139,7 @@ def test_a_mistake_is_named(line, message):
 def test_a_data_section_gives_prefixes_weights_links_and_a_length_filter(files):
     data = {
         "news": corpus("a", path_align="a.align", src_prefix="<2de>", tgt_prefix=""),
-        "mono_bt": corpus("b", weight=3, src_prefix="<2de> <BT>", tgt_prefix="__start__"),
+        "mono_bt": corpus("b", weight="3", src_prefix="<2de> <BT>", tgt_prefix="__start__"),
         "valid": corpus("v", src_prefix="<2de>", transforms=["prefix"]),
     }
     settings = {"share_vocab": True, "transforms": ["prefix", "filtertoolong"], "src_seq_length": 5, "lower": False}
@@ -185,7 +185,7 @@ def test_eoles_sections_and_sentencepiece_models_are_read(files):
     [
         ({"a": corpus("a", transforms=["bart"])}, {}, "a has the transform 'bart'"),
         ({"a": corpus("a")}, {"transforms": ["onmt_tokenize"]}, "the transform 'onmt_tokenize'"),
-        ({"a": corpus("a", wieght=2)}, {}, "unknown key 'wieght'.*Did you mean 'weight'"),
+        ({"a": corpus("a", wieght=2)}, {}, "data.a cannot be 'wieght'.*Did you mean 'weight'"),
         ({"a": {"path_src": "a.src"}}, {}, "path_tgt"),
         ({"a": corpus("a", transforms=["sentencepiece"])}, {}, "needs src_subword_model"),
         ({"a": corpus("a", transforms=["filtertoolong"]), "b": corpus("b")}, {}, "a has filtertoolong and b has not"),
