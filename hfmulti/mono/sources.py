@@ -7,12 +7,15 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hfmulti import checks
+from hfmulti.arrays import Offsets
 from hfmulti.errors import HfmultiError
 from hfmulti.mono.blocks import DEFAULT_BLOCK_SIZE, TokenBlocks
 from hfmulti.mono.corruption import row_keys
 from hfmulti.mono.noise import Masking, Noise
+from hfmulti.mono.pieces import Pieces
 from hfmulti.mono.sentences import Sentences
 from hfmulti.rows import Rows
 from hfmulti.rows.selection import INPUT, LABEL, LENGTH, ROW, Ints, Selection, spans_of
@@ -37,16 +40,17 @@ class BlockRows(Rows):
     computed = True
     break_mode = "none"
     usual_tags: ClassVar[tuple[int, int]]  # of the default layout, so that its blocks are not indexed twice
+    left_out = 0  # tokens at the end of a block
     noise: Any = None
 
     def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
         self.sentences, self.vocab = sentences, vocab
         self.block_size = checks.optional_whole_number("block_size", options.block_size) or DEFAULT_BLOCK_SIZE
         self.break_mode = self.break_mode if options.break_mode is None else options.break_mode
-        self.blocks = self._blocks((None, None), self.usual_tags)
+        self.pieces = Pieces(self._blocks((None, None), self.usual_tags))
 
     def __len__(self) -> int:
-        return len(self.blocks)
+        return len(self.pieces)
 
     @property
     def tokens(self) -> int:
@@ -61,30 +65,38 @@ class BlockRows(Rows):
         return [self.block_size, self.break_mode, self.noise and asdict(self.noise)]
 
     def within(self, limits: Sequence[int | None], tags: Sequence[int]) -> Self:
+        """A sentence over the limits is cut into several rows, since monolingual text loses nothing by that."""
         fitted, blocks = copy(self), self._blocks(limits, tags)
-        if blocks.block_size != self.blocks.block_size:
-            fitted.blocks = blocks
+        if blocks.block_size == self.pieces.blocks.block_size:
+            blocks = self.pieces.blocks  # it may have its index already
+        rooms = [None if limit is None else limit - added for limit, added in zip(limits, tags, strict=True)]
+        fitted.pieces = Pieces(blocks, self._largest_within(*rooms), self.left_out)
         return fitted
 
     def unfit(self, input_limit: int | None, label_limit: int | None) -> Ints:
-        if input_limit is None and label_limit is None:
-            return np.empty(0, np.int64)
-        rooms = [_ANY_LENGTH if limit is None else min(limit, _ANY_LENGTH) for limit in (input_limit, label_limit)]
-        return self.blocks.longer_than(self._largest(*rooms))
+        largest = self._largest_within(input_limit, label_limit)
+        return np.empty(0, np.int64) if largest is None else self.pieces.longer_than(largest)
 
     @abstractmethod
     def _largest(self, input_room: int, label_room: int) -> int:
         """The size of the largest block whose row, without tags, fits."""
 
+    def _largest_within(self, *rooms: int | None) -> int | None:
+        if all(room is None for room in rooms):
+            return None
+        return self._largest(*(_ANY_LENGTH if room is None else min(room, _ANY_LENGTH) for room in rooms))
+
     def _sizes(self, selection: Selection) -> Ints:
-        slices = self.blocks.slices(selection[:, ROW])
-        return slices[:, 1] - slices[:, 0]
+        return self.pieces.sizes(selection[:, ROW])
+
+    def _gather(self, selection: Selection, history: Sequence[int] = ()) -> tuple[NDArray[np.int32], Offsets]:
+        return self.sentences.gather(self.pieces.slices(selection[:, ROW]), history)
 
     def _blocks(self, limits: Sequence[int | None], tags: Sequence[int]) -> TokenBlocks:
         longest = [min(self.block_size, limit or _ANY_LENGTH, _ANY_LENGTH) for limit in limits]
         if (size := self._largest(longest[0] - tags[0], longest[1] - tags[1])) < 1:
             raise HfmultiError(f"Rows of {min(longest)} tokens leave no room for text. Raise block_size or the limits.")
-        return TokenBlocks(self.sentences, size, self.break_mode, document_sep_len=1, eos=self.sentences.ending or 0)
+        return TokenBlocks(self.sentences, size, self.break_mode, document_sep_len=1)
 
 
 class DenoisingRows(BlockRows):
@@ -92,6 +104,7 @@ class DenoisingRows(BlockRows):
 
     break_mode = "complete_doc"
     usual_tags = (2, 2)
+    left_out = 1
     noise: Noise
 
     def __init__(self, sentences: Sentences, vocab: Vocab, options: BlockOptions) -> None:
@@ -103,22 +116,18 @@ class DenoisingRows(BlockRows):
 
     @property
     def tokens(self) -> int:
-        labels = self.sentences.tokens - len(self)
-        return labels + (int(self.noise.longest(self.blocks.sizes - 1).sum()) if self.noise.grows else labels)
+        if self.noise.grows:
+            return int(self.lengths(np.arange(len(self))).sum())
+        return 2 * (self.sentences.tokens - len(self.pieces.blocks))
 
     def locate(self, selection: Selection) -> None:
-        selection[:, LABEL + LENGTH] = lengths = self._sizes(selection) - 1
+        selection[:, LABEL + LENGTH] = lengths = self._sizes(selection) - self.left_out
         selection[:, INPUT + LENGTH] = self.noise.longest(lengths)
 
     def compute(self, selection: Selection, key: int) -> object:
-        values, offsets = self.blocks.gather(selection[:, ROW])
-        spans, allowed = spans_of(values, offsets), selection[:, LABEL + LENGTH].copy()
-        # A truncated label's input is made from what is left of it. No label at all is allowed for generation.
-        spans[:, LENGTH] = np.where(allowed > 0, allowed, spans[:, LENGTH] - 1)
-        selection[:, LABEL : LABEL + 2] = spans
-        noised = self.noise.fill(selection, self.vocab, key)
-        selection[:, LABEL + LENGTH] = allowed
-        return values, noised
+        values, offsets = self._gather(selection)
+        selection[:, LABEL : LABEL + 2] = spans_of(values, offsets) - [0, self.left_out]
+        return values, self.noise.fill(selection, self.vocab, key)
 
     def _largest(self, input_room: int, label_room: int) -> int:
         text = min(self.noise.fitting(input_room), label_room)
@@ -144,7 +153,7 @@ class CausalRows(BlockRows):
         selection[:, INPUT + LENGTH] = self._sizes(selection) + 1
 
     def compute(self, selection: Selection, key: int) -> object:
-        values, offsets = self.blocks.gather(selection[:, ROW], history=1)
+        values, offsets = self._gather(selection, [self.sentences.ending or 0])
         selection[:, INPUT] = spans_of(values, offsets)[:, 0]
         return values
 
@@ -168,9 +177,7 @@ class MaskedRows(BlockRows):
         selection[:, INPUT + LENGTH] = self._sizes(selection)
 
     def compute(self, selection: Selection, key: int) -> object:
-        slices = self.blocks.slices(selection[:, ROW])
-        slices[:, 1] = slices[:, 0] + selection[:, INPUT + LENGTH]  # truncation comes before masking
-        values, offsets = self.sentences.gather(slices)
+        values, offsets = self._gather(selection)
         labels = self.noise.hide(values, offsets, row_keys(selection, key), self.vocab)
         selection[:, INPUT : INPUT + 2] = spans_of(values, offsets)
         selection[:, LABEL : LABEL + 2] = spans_of(labels, offsets)

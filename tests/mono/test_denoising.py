@@ -79,14 +79,33 @@ def test_block_size_counts_tags_and_noise(mono_corpora):
     assert 50 < max(len(inputs) for inputs, _, _ in rows.values()) <= 60
 
 
-def test_a_sentence_over_the_limit_is_reported_or_cut(mono_corpora):
-    mix = mono_corpora.mix("mono_dae:de", noise={"permute_sentences": 0}, break_mode="eos")
-    lengths = mono_corpora.blocks("mono:de", break_mode="eos").sizes + 1
-    with pytest.warns(UserWarning, match=f"mono_dae:de {(lengths > 16).sum()}"):
-        mix.batches(16)
-    rows = by_origin(mix.batches(16, truncate=True, with_indices=True))
-    assert [len(rows[origin][1]) for origin in sorted(rows)] == lengths.clip(max=16).tolist()
-    assert all(set(inputs) <= {*labels, mono_corpora.vocab.mask_id} for inputs, labels, _ in rows.values())
+@pytest.mark.parametrize("break_mode", ["eos", "complete_doc"])
+def test_a_sentence_over_the_limit_is_split_and_none_of_it_is_lost(mono_corpora, break_mode):
+    mix, vocab = mono_corpora.mix("mono_dae:de", break_mode=break_mode), mono_corpora.vocab
+    with warnings.catch_warnings(action="error"):
+        batches = mix.batches(15, with_indices=True)
+    rows = [row for _, row in sorted(by_origin(batches).items())]
+    text = [token for ids in documents(mono_corpora, "mono.de") for token in ids if token != vocab.eos_id]
+    assert [token for _, labels, _ in rows for token in labels[1:] if token != vocab.eos_id] == text
+    assert max(len(side) for row in rows for side in row) == 15 and len(rows) > len(mix)
+    assert all(set(inputs) <= {*labels, vocab.mask_id} and labels[-1] == vocab.eos_id for inputs, labels, _ in rows)
+    assert batches.plan()[0].tokens == 2 * sum(len(labels) - 2 for _, labels, _ in rows)
+    too_long = batches.mixture.sources[0].rows.unfit(None, 8)
+    assert too_long.tolist() == [number for number, row in enumerate(rows) if len(row[1]) - 2 > 8]
+
+
+def test_a_causal_model_predicts_each_token_of_a_split_sentence_once(mono_corpora):
+    batches = mono_corpora.mix("mono_clm:de", break_mode="complete").batches(9, with_indices=True)
+    rows = {
+        n: row[row != -100].tolist() for b in batches for n, row in zip(b["index"].tolist(), b["labels"], strict=True)
+    }
+    stream = [token for ids in documents(mono_corpora, "mono.de") for token in ids]
+    assert [token for number in sorted(rows) for token in rows[number]] == stream
+
+
+def test_blocks_grow_back_when_the_limits_are_replaced(mono_corpora):
+    mix = mono_corpora.mix("mono_dae:de")
+    assert as_lists(mix.batches(15).replace(max_tokens=512)) == as_lists(mix.batches(512))
 
 
 def test_the_dae_tokens_come_on_request(mono_corpora):
