@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +39,8 @@ def interleave_datasets(
     """
     checks.one_of("stopping_strategy", stopping_strategy, STRATEGIES)
     kinds = (Dataset, IterableDataset)
+    if not isinstance(datasets, Sequence):
+        raise HfmultiError(f"Give a list of datasets, not a {type(datasets).__name__}.")
     if not datasets or not any(all(isinstance(each, kind) for each in datasets) for kind in kinds):
         given = ", ".join(sorted({type(each).__name__ for each in datasets})) or "nothing"
         raise HfmultiError(f"Give a list of Dataset objects, or one of IterableDataset objects, not {given}.")
@@ -59,7 +60,9 @@ def interleave_datasets(
         info = DatasetInfo(**{**vars(info), "features": features})
     joined = concatenate_datasets([widened(each, features) for each in datasets], info=info, split=split)
     indices = _indices(np.array([len(each) for each in datasets]), Dealer(weights, stopping_strategy, key))
-    return joined.select(indices, new_fingerprint=uuid4().hex[:16])
+    # The same call gives the same fingerprint, so that a later `map` finds its cache.
+    dealing = key_of(joined._fingerprint, weights.tolist(), stopping_strategy, key)
+    return joined.select(indices, new_fingerprint=f"{dealing:x}")
 
 
 def _weights(datasets: Sequence[Any], probabilities: Any, temperature: float | None) -> NDArray[np.float64]:
@@ -69,7 +72,9 @@ def _weights(datasets: Sequence[Any], probabilities: Any, temperature: float | N
         return np.array(tempered([_size(each, number) for number, each in enumerate(datasets)], temperature), float)
     if probabilities is None:
         return np.ones(len(datasets))
-    weights = np.array([checks.amount(f"Probability {number}", p) for number, p in enumerate(probabilities)])
+    weights = np.array(
+        [checks.amount(f"Probability {number}", p) for number, p in enumerate(np.ravel(probabilities).tolist())]
+    )
     if len(weights) != len(datasets) or not np.isclose(weights.sum(), 1):
         raise HfmultiError(f"probabilities must be {len(datasets)} numbers that sum to 1, not {weights.tolist()}.")
     return weights

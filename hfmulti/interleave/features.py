@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from typing import Any
-from uuid import uuid4
 
 import datasets
 import pyarrow as pa
 
 from hfmulti.errors import HfmultiError
+from hfmulti.rows.keyed import key_of
 
 _UNTYPED = datasets.Value("null")  # of a column with no rows, or only nulls
 
@@ -21,12 +21,12 @@ def united(all_features: Sequence[datasets.Features]) -> datasets.Features:
 
 
 def widened(dataset: datasets.Dataset, features: datasets.Features) -> datasets.Dataset:
-    """No text is copied, and all the nulls of a type are one buffer."""
+    """No text is copied, and all the nulls of a type are one buffer. A shuffle, a selection and a format are kept."""
     if dataset.features == features:
         return dataset
     schema = features.arrow_schema
     nulls: dict[pa.DataType, pa.Array] = {}
-    table = dataset.with_format("arrow")[:]
+    table = dataset.data.table
 
     def absent(kind: pa.DataType, length: int) -> pa.Array:
         if len(nulls.get(kind, ())) < length or kind not in nulls:
@@ -52,8 +52,16 @@ def widened(dataset: datasets.Dataset, features: datasets.Features) -> datasets.
         )
         for batch in table.to_batches()
     ]
-    info = datasets.DatasetInfo(features=features)
-    return datasets.Dataset(pa.Table.from_batches(batches, schema), info=info, fingerprint=uuid4().hex[:16])
+    wide = datasets.Dataset(
+        pa.Table.from_batches(batches, schema),
+        datasets.DatasetInfo(features=features),
+        dataset.split,
+        dataset._indices,  # reading the rows through it would make an Arrow chunk of each
+        f"{key_of(dataset._fingerprint, features):x}",
+    )
+    shown = dataset.format
+    columns = None if shown["columns"] == dataset.column_names else shown["columns"]
+    return wide.with_format(shown["type"], columns, shown["output_all_columns"], **shown["format_kwargs"])
 
 
 def filled(batch: dict[str, list[Any]], features: datasets.Features) -> dict[str, list[Any]]:

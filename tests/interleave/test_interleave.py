@@ -71,6 +71,27 @@ def test_different_pairs_share_one_schema(stream):
     ]
 
 
+def test_formats_shuffles_and_selections_are_kept_across_pairs():
+    parts = [pair("en", "de", 9).shuffle(0, keep_in_memory=True), pair("en", "fr", 12).select(range(3, 12))]
+    mixed = interleave_datasets([part.with_format("numpy", columns=["ids"]) for part in parts])
+    assert list(mixed[0]) == ["ids"] and isinstance(mixed[0]["ids"]["en"], np.ndarray)
+    assert [row["ids"]["en"].tolist() for row in mixed] == [
+        r["ids"]["en"] for rs in zip(*parts, strict=True) for r in rs
+    ]
+
+    def english(rows):
+        return {"text": [row["en"] for row in rows["translation"]]}
+
+    assert interleave_datasets([part.with_transform(english) for part in parts])[1] == {"text": "en 3"}
+
+
+def test_the_same_call_has_the_same_fingerprint_and_no_other_does():
+    one, other = pair("en", "de", 9), pair("en", "fr", 9)
+    calls = [([one, other], 1), ([one, other], 1), ([one, other], 2), ([one, other.select([3, 1])], 1)]
+    first, again, *others = (interleave_datasets(parts, [0.5, 0.5], seed)._fingerprint for parts, seed in calls)
+    assert first == again and first not in others
+
+
 def test_loader_workers_lose_no_row_of_a_sharded_stream():
     mixed = interleave_datasets([part.to_iterable_dataset(num_shards=4) for part in numbered(8, 8)])
     assert list(DataLoader(mixed, None, num_workers=2)) == list(mixed)
