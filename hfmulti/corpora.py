@@ -11,6 +11,7 @@ from hfmulti.catalog import Catalog
 from hfmulti.errors import HfmultiError
 from hfmulti.mix import Mix
 from hfmulti.mixing import Mixture, Weighting
+from hfmulti.mixing.patterns import listed
 from hfmulti.mixing.schedule import read_schedule
 from hfmulti.mixing.weights import Weights
 from hfmulti.mono import Masking, Noise, TokenBlocks
@@ -71,7 +72,7 @@ class Corpora:
         max_passes: float | None = None,
         unit: str = "rows",
         rotation: bool = False,
-        schedule: Sequence[Mapping[str, Any]] = (),
+        schedule: Sequence[Mapping[str, Any]] | None = None,
         epoch_size: int | None = None,
         seed: int = 0,
         noise: Noise | Masking | Mapping[str, Any] | None = None,
@@ -84,9 +85,9 @@ class Corpora:
         """
         catalog = Catalog(self.store, split)
         weighting = Weighting(weights, temperature, categories, max_passes, unit, mirrored=directions != "stored")
-        changes = read_schedule(weighting, schedule)
+        changes = read_schedule(weighting, () if schedule is None else schedule)
         if sources is not None:
-            chosen = catalog.choose([sources] if isinstance(sources, str) else sources, directions)
+            chosen = catalog.choose(listed("sources", sources), directions)
         elif isinstance(weighting.weights, dict):
             chosen = catalog.choose(weighting.weights, directions, repeats=True)
         else:
@@ -109,7 +110,7 @@ class Corpora:
     ) -> TokenBlocks:
         """One monolingual corpus, such as "mono:de", as blocks of tokens. docs/monolingual.md explains each option."""
         catalog = Catalog(self.store, split)
-        offer, *others = catalog.choose([source], "stored")
+        offer, *others = catalog.choose(listed("source", source), "stored")
         if others:
             raise HfmultiError(f"Blocks come from one corpus, and {source!r} names {len(others) + 1}. Use a mix.")
         options = {"include_targets": include_targets, "pad": self.vocab.pad_id, "eos": self.vocab.eos_id}

@@ -67,7 +67,7 @@ class Mix:
         """
         from hfmulti.collation.dataset import laid_out_dataset
 
-        return laid_out_dataset(self.tables(epoch, text), self.vocab, self._collation(layout)[1], self.mixture.sources)
+        return laid_out_dataset(self.tables(epoch, text), self.vocab, self._collation(layout)[1], self.mixture)
 
     def __repr__(self) -> str:
         return repr(self.plan())

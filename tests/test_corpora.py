@@ -43,6 +43,7 @@ def corpora(tmp_path_factory):
         ({"weights": {"en-de": 1, "mined:en-de": 7}}, "en-de mined:en-de"),
         ({"weights": {"en-de": 1, "de-fr": 2}, "directions": "both"}, "en-de de-en de-fr fr-de"),
         ({"categories": {"mined": 1, "bt": 1}}, "mined:en-de bt:de-en"),
+        ({"weights": {"all": 1, "en-*": 2}}, "de-fr fr-de en-de de-en en-pt-BR pt-BR-en fr-en en-fr"),
         ({"split": "validation", "directions": "both"}, "en-de de-en"),
     ],
 )
@@ -59,6 +60,9 @@ def test_names_and_patterns_choose_sources(corpora, options, names):
         ({"sources": ["en-de", "main:en-de"]}, "named twice"),
         ({"sources": []}, "No source"),
         ({"sources": [("en", "de")]}, "named by text"),
+        ({"sources": {"en-de": 1, "de-fr": 7}}, "pass weights="),
+        ({"directions": None}, "In directions"),
+        ({"schedule": {"epoch": 1, "temperature": 5}}, "list of dicts"),
         ({"directions": "bth"}, "Did you mean 'both'"),
         ({"split": "tran"}, "Did you mean 'train'"),
     ],
@@ -103,6 +107,13 @@ def test_a_source_alone_gives_batches_to_generate_from(corpora):
     assert set(next(iter(corpora.mix("mono:de").batches()))) == {"input_ids", "attention_mask"}
     with pytest.raises(HfmultiError, match="mono:de has no labels"):
         corpora.mix(["en-de", "mono:de"]).batches()
+    with pytest.raises(HfmultiError, match="mono:de-en has no labels"):
+        corpora.mix(["en-de", "mono:de-en"]).to_dataset()
+
+
+def test_a_set_of_sources_has_the_same_order_in_every_process(corpora):
+    names = {"en-de", "de-en", "de-fr", "fr-de", "en-fr", "fr-en"}
+    assert corpora.mix(names).sources == sorted(names)
 
 
 def test_a_mix_is_an_ordinary_dataset_with_one_schema(corpora):

@@ -35,6 +35,8 @@ class BatchOptions(Shape):
         vars(self).update(checked)
         if not isinstance(self.truncate, bool):
             checks.one_of("truncate", self.truncate, ("source", "target"))
+        if self.max_tokens is not None and self.max_tokens < self.length_multiple:
+            raise HfmultiError(f"max_tokens={self.max_tokens} is below length_multiple={self.length_multiple}.")
         if self.max_rows is not None and self.max_rows < self.row_multiple:
             raise HfmultiError(f"max_rows={self.max_rows} is below row_multiple={self.row_multiple}.")
 

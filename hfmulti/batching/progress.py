@@ -1,18 +1,18 @@
-"""How far a stream has come: in this process, in its loader workers, and in a saved state."""
+"""How far a stream has come: in this process, and in its loader workers."""
 
 import multiprocessing
-from collections.abc import Mapping
 from multiprocessing.context import get_spawning_popen
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from hfmulti.errors import HfmultiError
 from hfmulti.rows.selection import Ints
 
-FORMAT = 1
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**56)]
+WORKERS_HIDE = (
+    "Loader workers run ahead of the loop, so the position of these batches is not known. "
+    "Use torchdata's StatefulDataLoader and its state, or no workers; load_state_dict makes it known again."
+)
 
 
 class Place(NamedTuple):
@@ -20,30 +20,6 @@ class Place(NamedTuple):
 
     position: int = 0  # the rows that all ranks together have been handed
     run_start: int = 0  # where the present run of `epochs` began
-
-
-class State(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    format: int
-    position: _Count
-    run_start: _Count
-    stream: dict[str, Any]  # all that decides the batches
-    worker_skips: Annotated[int, msgspec.Meta(ge=0, le=2**16)] | None = None  # the steps before a loader worker's next
-
-    @classmethod
-    def read(cls, saved: Mapping[str, Any], stream: dict[str, Any]) -> "State":
-        if isinstance(saved, Mapping) and isinstance(version := saved.get("format"), int) and version > FORMAT:
-            raise HfmultiError(f"The state has format {version}, newer than this hfmulti's {FORMAT}. Upgrade hfmulti.")
-        try:
-            state = msgspec.convert(saved, cls)
-        except msgspec.ValidationError as error:
-            raise HfmultiError(f"This is not a state from `state_dict`: {error}.") from None
-        if differences := [
-            f"{name} differs" if isinstance(now, str) else f"{name} was {state.stream.get(name)!r} and is {now!r}"
-            for name, now in stream.items()
-            if state.stream.get(name) != now
-        ]:
-            raise HfmultiError(f"The state belongs to another stream: {'; '.join(differences)}.")
-        return state
 
 
 class WorkerLog:
@@ -64,3 +40,9 @@ class WorkerLog:
     def cells(self, rank: int) -> Ints:
         ranks, workers = self._SHAPE
         return np.frombuffer(self._shared, np.int64, workers, rank % ranks * workers * 8)
+
+
+def after_workers(ended: int) -> Place:
+    if ended <= 0:
+        raise HfmultiError(f"An iteration with loader workers was left unfinished. {WORKERS_HIDE}")
+    return Place(ended, ended)

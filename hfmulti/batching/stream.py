@@ -14,22 +14,18 @@ from torch.utils.data import IterableDataset, get_worker_info
 from hfmulti.batching import ranks
 from hfmulti.batching.options import DEFAULT_MAX_TOKENS, BatchOptions
 from hfmulti.batching.planner import Cut, Planner
-from hfmulti.batching.progress import FORMAT, Place, State, WorkerLog
+from hfmulti.batching.progress import WORKERS_HIDE, Place, WorkerLog, after_workers
+from hfmulti.batching.state import FORMAT, State, described
 from hfmulti.collation import Collator, Framing
 from hfmulti.collation.collator import Batch
 from hfmulti.errors import HfmultiError
 from hfmulti.mixing import Mixture
 from hfmulti.mixing.plan import MixPlan
-from hfmulti.rows.keyed import key_of
 from hfmulti.rows.selection import Selection
 from hfmulti.vocab import Vocab
 
 _COMPUTED_TOGETHER = 1 << 20  # cells of the batches whose computed rows are made in one call for each source
-_GROUPING = ("max_tokens", "max_rows", "row_multiple", "length_multiple", "group_by_length", "one_direction")
-_WORKERS_HIDE = (
-    "Loader workers run ahead of the loop, so the position of these batches is not known. "
-    "Use torchdata's StatefulDataLoader and its state, or no workers; load_state_dict makes it known again."
-)
+_LIMITS = {"max_tokens", "length_multiple", "max_source_length", "max_target_length", "truncate"}
 
 
 class Batches(IterableDataset[Batch]):
@@ -39,12 +35,8 @@ class Batches(IterableDataset[Batch]):
         self, mixture: Mixture, vocab: Vocab, options: BatchOptions, collator: type[Collator] = Collator
     ) -> None:
         self.vocab, self.options = vocab, options
-        rows = [source.rows for source in mixture.sources]
-        if options.labels and len({each.labelled for each in rows}) > 1:
-            alone = next(source.name for source in mixture.sources if not source.rows.labelled)
-            raise HfmultiError(f"{alone} has no labels, unlike other sources. Leave it out, or pass labels=False.")
-        framing = Framing(vocab, options.layout, mixture.sources, options.labels and rows[0].labelled)
-        self.collator = collator(framing, options, [each.links_swapped for each in rows])
+        framing = Framing(vocab, options.layout, mixture.sources, options.labels and mixture.labelled())
+        self.collator = collator(framing, options, [source.rows.links_swapped for source in mixture.sources])
         tagged = zip(mixture.sources, framing.added.tolist(), strict=True)
         fitted = [replace(source, rows=source.rows.within(options.limits, tags)) for source, tags in tagged]
         self.mixture = replace(mixture, sources=fitted)
@@ -99,7 +91,12 @@ class Batches(IterableDataset[Batch]):
 
     def replace(self, **options: Any) -> "Batches":
         """A new stream with some options changed. It starts at the beginning."""
-        return Batches(self.mixture, self.vocab, replace(self.options, **options), type(self.collator))
+        batches = Batches(
+            self.mixture, self.vocab, self.options.given(vars(self.options) | options), type(self.collator)
+        )
+        if options.keys() & _LIMITS:
+            batches.report_left_out()
+        return batches
 
     @property
     def placement(self) -> ranks.Placement:
@@ -112,7 +109,7 @@ class Batches(IterableDataset[Batch]):
     @property
     def place(self) -> Place:
         if get_worker_info() is None and self._log.cells(self.placement[0]).any():
-            raise HfmultiError(_WORKERS_HIDE)
+            raise HfmultiError(WORKERS_HIDE)
         return self._place
 
     def plan(self) -> MixPlan:
@@ -163,7 +160,7 @@ class Batches(IterableDataset[Batch]):
 
     def _in_process(self) -> Iterator[Batch]:
         if (cells := self._log.cells(self.placement[0])).any():
-            self._place = _after_workers(int(cells.min()))
+            self._place = after_workers(int(cells.min()))
             self._forget_workers()
         while True:
             place = self._place
@@ -181,7 +178,7 @@ class Batches(IterableDataset[Batch]):
         cells = self._log.cells(self.placement[0])[number::workers]
         if self._worker_skips is None or self._worker_ran:
             if cells.any():
-                self._place = _after_workers(int(cells.min()))
+                self._place = after_workers(int(cells.min()))
             elif self._worker_ran:
                 raise HfmultiError("These batches were moved after their persistent workers began. Make a new loader.")
             self._worker_skips = number
@@ -207,28 +204,4 @@ class Batches(IterableDataset[Batch]):
 
     @cached_property
     def _stream(self) -> dict[str, Any]:
-        """Long values stand as digests. Ranks, epochs, padding sides and extra keys may change at a resume."""
-        sampler, framing, sources = self.planner.sampler, self.collator.framing, self.mixture.sources
-        long = {
-            "the list of sources": [source.name for source in sources],
-            "the store's data": [self.vocab.fingerprint, *(source.rows.identity for source in sources)],
-            "the noise or the blocks": [source.rows.options for source in sources],
-            "the weighting (weights, temperature or schedule)": sampler.weighting,
-            "the layout": [framing.tags.tolist(), framing.counts.tolist(), framing.starts.tolist(), framing.labelled],
-        }
-        return {
-            **{name: f"{key_of(value):x}"[-10:] for name, value in long.items()},
-            **{name: getattr(self.options, name) for name in _GROUPING},
-            "seed": self.mixture.seed,
-            "epoch_size": self.epoch_size,
-            "rotation": self.mixture.rotation,
-            "max_source_length": self.options.max_source_length,
-            "max_target_length": self.options.max_target_length,
-            "truncate": list(self.options.truncates),
-        }
-
-
-def _after_workers(ended: int) -> Place:
-    if ended <= 0:
-        raise HfmultiError(f"An iteration with loader workers was left unfinished. {_WORKERS_HIDE}")
-    return Place(ended, ended)
+        return described(self.planner, self.vocab)

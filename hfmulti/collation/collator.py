@@ -13,6 +13,7 @@ from hfmulti import checks
 from hfmulti.collation.framing import Framing
 from hfmulti.collation.kernel import pad_side
 from hfmulti.collation.layouts import LayoutChoice
+from hfmulti.errors import HfmultiError
 from hfmulti.rows.selection import INPUT, LABEL, LINKS, ROW, SOURCE, Ints, Selection, gather, lengths_of
 
 IGNORED = -100  # the label that `transformers`' losses pass over
@@ -40,6 +41,9 @@ class Shape:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "length_multiple", checks.whole_number("length_multiple", self.length_multiple))
+        for field in fields(self):
+            if field.type is bool and (value := getattr(self, field.name)) not in (True, False):
+                raise HfmultiError(f"{field.name} must be True or False, not {value!r}.")
 
 
 class Collator:

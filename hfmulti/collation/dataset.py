@@ -1,6 +1,6 @@
 """A mix's rows as a `datasets.Dataset`, laid out but not padded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from uuid import uuid4
 
 import datasets
@@ -12,18 +12,18 @@ from hfmulti.arrays import list_array, list_buffers, offsets_of, to_numpy
 from hfmulti.collation.framing import Framing
 from hfmulti.collation.kernel import pad_side
 from hfmulti.collation.layouts import LayoutChoice
+from hfmulti.mixing import Mixture
 from hfmulti.rows.selection import INPUT, LABEL, LENGTH, SOURCE, new_selection, spans_of
-from hfmulti.rows.source import Source
 from hfmulti.vocab import Vocab
 
 _CELLS_AT_ONCE = 1 << 20
 
 
 def laid_out_dataset(
-    tables: Iterable[pa.Table], vocab: Vocab, layout: LayoutChoice, sources: Sequence[Source]
+    tables: Iterable[pa.Table], vocab: Vocab, layout: LayoutChoice, mixture: Mixture
 ) -> datasets.Dataset:
-    framing = Framing(vocab, layout, sources, all(source.rows.labelled for source in sources))
-    names = pa.array([source.name for source in sources])
+    framing = Framing(vocab, layout, mixture.sources, mixture.labelled())
+    names = pa.array([source.name for source in mixture.sources])
     laid_out = []
     for table in tables:
         numbers = to_numpy(pc.index_in(table["source"], names))

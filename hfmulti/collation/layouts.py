@@ -32,7 +32,7 @@ class Layout:
 
     def __post_init__(self) -> None:
         for template, text in ((self.input, "x"), (self.labels, "y")):
-            if template.split().count(text) != 1:
+            if str(template).split().count(text) != 1:
                 raise HfmultiError(f"The template {template!r} must hold {text!r} once, with spaces between symbols.")
             for symbol in (symbol for symbol in template.split() if not symbol.startswith(LITERAL)):
                 checks.one_of("A symbol of a layout", symbol, (text, *LANGUAGE_TAGS, *SPECIALS))

@@ -34,6 +34,15 @@ class Mixture:
         if not self.sampled and (weighted or self.epoch_size or self.rotation):
             raise HfmultiError("Evaluation splits come whole and unsampled: leave out the weighting and epoch_size.")
 
+    def labelled(self) -> bool:
+        """Whether the rows have labels. The sources must agree."""
+        alone = [source.name for source in self.sources if not source.rows.labelled]
+        if 0 < len(alone) < len(self.sources):
+            raise HfmultiError(
+                f"{alone[0]} has no labels, unlike other sources. Leave it out, or use batches(labels=False)."
+            )
+        return not alone
+
     def turns(self) -> list[int]:
         """The rows that each source gives in one round of a fixed rotation."""
         weighting = self.changes[0].weighting

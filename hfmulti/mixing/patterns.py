@@ -1,6 +1,6 @@
 """How names and patterns like `en-de`, `mined:*` and `*-en` match sources."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -11,14 +11,24 @@ Named = TypeVar("Named", bound=Direction)
 
 
 def is_pattern(text: str) -> bool:
-    return "*" in text or "?" in text
+    return text == "all" or "*" in text or "?" in text
+
+
+def listed(option: str, given: object) -> list[str]:
+    """One name or several. A set is sorted, as its order differs from process to process."""
+    if isinstance(given, Mapping):
+        raise HfmultiError(f"{option} takes names alone. To weigh them, pass weights={given!r}.")
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if wrong := [name for name in names if not isinstance(name, str)]:
+        raise HfmultiError(
+            f"In {option}, a source is named by text like 'en-de' or 'mined:en-de', not by {wrong[0]!r}."
+        )
+    return sorted(names) if isinstance(given, set | frozenset) else names
 
 
 def parse(text: str) -> tuple[str, str]:
     """The category and the languages."""
-    if not isinstance(text, str):
-        raise HfmultiError(f"A source is named by text like 'en-de' or 'mined:en-de', not by {text!r}.")
-    category, _, languages = text.rpartition(":")
+    category, _, languages = ("*-*" if text == "all" else text).rpartition(":")
     return category or MAIN, languages
 
 

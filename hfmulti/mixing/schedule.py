@@ -31,6 +31,8 @@ class Change:
 
 def read_schedule(first: Weighting, schedule: Sequence[Mapping[str, Any]]) -> list[Change]:
     """Each entry changes what it names and keeps the rest; weights and a temperature replace each other."""
+    if isinstance(schedule, str) or not isinstance(schedule, Sequence):
+        raise HfmultiError(f"A schedule is a list of dicts like [{{'epoch': 3, 'temperature': 5}}], not {schedule!r}.")
     changes = [Change(first)]
     for entry in schedule:
         if not isinstance(entry, Mapping) or ("epoch" in entry) == ("row" in entry):

@@ -12,7 +12,7 @@ import msgspec
 
 from hfmulti import checks
 from hfmulti.errors import HfmultiError, did_you_mean
-from hfmulti.mixing.patterns import Names, is_pattern
+from hfmulti.mixing.patterns import Names, is_pattern, listed, parse
 from hfmulti.rows.source import Direction, Source
 
 Weights: TypeAlias = Mapping[str, float] | str | os.PathLike[str]
@@ -29,7 +29,7 @@ class Sized(Protocol):
 
 def read_weights(weights: Weights | None) -> dict[str, float] | str | None:
     """A rule's name as it is; a mapping, or a JSON or YAML file that holds one, as a checked dict."""
-    if weights is None or weights in RULES:
+    if weights is None or (isinstance(weights, str) and weights in RULES):
         return weights
     if isinstance(weights, str | os.PathLike):
         path = Path(weights)
@@ -42,7 +42,8 @@ def read_weights(weights: Weights | None) -> dict[str, float] | str | None:
             raise HfmultiError(f"{path} must be UTF-8 and map source names to numbers: {error}") from error
     if not isinstance(weights, Mapping):
         raise HfmultiError(f"weights must be a dict, a file or one of {', '.join(RULES)}, not {weights!r}.")
-    return {name: checks.amount(f"The weight of {name!r}", weight) for name, weight in weights.items()}
+    names = listed("weights", weights.keys())
+    return {name: checks.amount(f"The weight of {name!r}", weights[name]) for name in names}
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Weighting:
         for key, weight in self.weights.items():
             if not (found := names.find(key)):
                 raise HfmultiError(f"The weight of {key!r} matches no source of this mix. {names.suggest(key)}")
-            rank = len(key.removeprefix("main:").replace("*", "")) if is_pattern(key) else math.inf
+            rank = len(":".join(parse(key)).removeprefix("main:").replace("*", "")) if is_pattern(key) else math.inf
             for source in found:
                 rival_rank, rival = best.get(source.name, (-1, key))
                 if rank == rival_rank and self.weights[rival] != weight:

@@ -154,6 +154,8 @@ def test_rows_that_do_not_fit_are_reported_before_the_first_batch(word_vocab):
     with pytest.warns(UserWarning, match=r"skipped: 2 \(en-de 2\)"):
         batches = mix.batches(16, with_indices=True)
     assert origins(batches) == [[(0, 0)]]
+    with pytest.warns(UserWarning, match="skipped: 1"):
+        mix.batches(128).replace(max_tokens=32)
     with pytest.raises(HfmultiError, match="All 3 rows of en-de are too long"):
         mix.batches(8)
 
@@ -182,6 +184,8 @@ def test_evaluation_is_whole_every_time_and_a_long_row_stands_alone(word_vocab, 
         ({"rank": 2, "world_size": 2}, "below world_size"),
         ({"layout": "mbrat"}, "Did you mean 'mbart'"),
         ({"layout": {"mian": "mbart"}}, "Did you mean 'main'"),
+        ({"group_by_length": "false"}, "True or False"),
+        ({"max_tokens": 4, "length_multiple": 8}, "below length_multiple"),
         ({"truncate": "left"}, "truncate"),
     ],
 )

@@ -1,62 +1,18 @@
 """The sources that a store offers, and the ones that a list of names and patterns asks for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
 from itertools import permutations
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from hfmulti import checks
-from hfmulti.arrays import to_numpy
 from hfmulti.errors import HfmultiError
-from hfmulti.mixing.patterns import Names, is_pattern, matches, parse
-from hfmulti.mono.sentences import Sentences
-from hfmulti.mono.sources import TASKS, BlockOptions, task_of
-from hfmulti.rows import Chunk, IdColumn, Ragged, Source, StoredRows
-from hfmulti.rows.selection import Ints
+from hfmulti.mixing.patterns import Names, is_pattern, listed, matches, parse
+from hfmulti.mono.sources import TASKS, task_of
 from hfmulti.rows.source import Direction, is_monolingual
-from hfmulti.store import Corpus, Shard, Store
+from hfmulti.store import Corpus, Store
 from hfmulti.store.manifest import SPLITS
 
 _SPLIT_NAMES = {"valid": "validation", "dev": "validation"} | {split: split for split in SPLITS}
-
-
-class MappedShard:
-    """A shard's ids, mapped once for all the directions that use it."""
-
-    def __init__(self, store: Store, shard: Shard) -> None:
-        self.store, self.shard = store, shard
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MappedShard, (self.store, self.shard)
-
-    @cached_property
-    def batch(self) -> pa.RecordBatch:
-        return self.store.ids(self.shard)
-
-    def ids(self, language: str) -> Chunk:
-        shard, column = self.shard, partial(self._ragged, f"ids.{language}")
-        counts = shard.rows, shard.tokens[language], shard.longest[language]
-        return Chunk(shard.path, shard.digest, *counts, column, shard.missing[language], partial(self._text, language))
-
-    def links(self) -> Chunk:
-        return Chunk(self.shard.path, self.shard.digest, self.shard.rows, 0, 0, partial(self._ragged, "links"))
-
-    def documents(self) -> Ints:
-        return to_numpy(self.batch.column("document"))
-
-    def _ragged(self, name: str) -> Ragged:
-        if name not in self.batch.schema.names:
-            return Ragged(np.empty(0, np.int32), np.zeros(self.shard.rows + 1, np.int64))
-        return Ragged.of(self.batch.column(name))
-
-    def _text(self, language: str) -> pa.ChunkedArray | None:
-        column = "text" if len(self.shard.tokens) == 1 else f"translation.{language}"
-        table = pa.concat_tables(self.store.tables(self.shard, [column.partition(".")[0]])).flatten()
-        return table[column] if column in table.column_names else None
 
 
 @dataclass(frozen=True)
@@ -65,12 +21,10 @@ class Offer(Direction):
     as_stored: bool = True
 
 
-class Catalog:
+class Menu:
     def __init__(self, store: Store, split: str) -> None:
         self.store = store
         self.split = _SPLIT_NAMES[checks.one_of("split", split, _SPLIT_NAMES)]
-        self._shards: dict[str, list[MappedShard]] = {}
-        self._columns: dict[tuple[str | None, ...], IdColumn] = {}
         found: dict[Direction, list[Corpus]] = {}
         for corpus in store.manifest.corpora:
             for direction in _directions(corpus) if self.split in corpus.splits else ():
@@ -91,14 +45,14 @@ class Catalog:
             if task_of(d.category)
         )
 
-    def choose(self, names: Iterable[str], directions: str | Sequence[str], repeats: bool = False) -> list[Offer]:
+    def choose(self, names: Collection[str], directions: str | Sequence[str], repeats: bool = False) -> list[Offer]:
         """What the names ask for, in their order. `repeats` lets a source be named twice, as keys of weights may."""
         patterns = None if directions == "stored" else _patterns(directions)
         chosen: dict[str, Offer] = {}
         named: set[str] = set()
         for name in names:
-            offers = self._find("*-*" if name == "all" else name)
-            if not is_pattern(name) and name != "all" and not repeats:
+            offers = self._find(name)
+            if not is_pattern(name) and not repeats:
                 if offers[0].name in named:
                     raise HfmultiError(f"{offers[0].name} is named twice. Give it a weight instead.")
                 named.add(offers[0].name)
@@ -107,7 +61,7 @@ class Catalog:
                     if patterns is None or way.tgt in (None, way.src) or any(matches(p, way) for p in patterns):
                         chosen.setdefault(way.name, way)
         if not chosen:
-            raise HfmultiError(f"No source is left by directions={directions!r}.")
+            raise HfmultiError(f"No source is left by directions={directions!r}." if names else "No source is named.")
         return list(chosen.values())
 
     def left_out(self, chosen: Iterable[Offer]) -> list[str]:
@@ -115,48 +69,6 @@ class Catalog:
         used = {corpus.name for offer in chosen for corpus in offer.corpora}
         unused = (offer for offer in self.offers.directions if offer.as_stored and offer.corpora[0].name not in used)
         return list({offer.corpora[0].name: offer.name for offer in unused}.values())
-
-    def sources(self, chosen: Sequence[Offer], blocks: BlockOptions) -> list[Source]:
-        tasks = {task_of(offer.category): offer.name for offer in chosen}
-        if len(tasks) > 1 and (alone := tasks.get("clm") or tasks.get("mlm")):
-            other = next(name for name in tasks.values() if name != alone)
-            raise HfmultiError(f"{alone} and {other} train different kinds of model, so they cannot share a mix.")
-        if not any(tasks) and blocks != BlockOptions():
-            raise HfmultiError("noise, block_size and break_mode need a source such as mono_dae:de; this mix has none.")
-        return [self.source(offer, blocks) for offer in chosen]
-
-    def source(self, offer: Offer, blocks: BlockOptions | None = None) -> Source:
-        if task := task_of(offer.category):
-            rows = TASKS[task](
-                self.sentences(offer), self.store.vocab.for_language(offer.src), blocks or BlockOptions()
-            )
-            return Source(offer.category, offer.src, offer.tgt, rows)
-        inputs = self._column(offer, offer.src)
-        if is_monolingual(offer.category) or offer.tgt is None:
-            return Source(offer.category, offer.src, offer.tgt, StoredRows(inputs, None))
-        swapped = any(corpus.languages == (offer.tgt, offer.src) for corpus in offer.corpora)
-        pairs = StoredRows(inputs, self._column(offer, offer.tgt), self._column(offer, None), swapped)
-        return Source(offer.category, offer.src, offer.tgt, pairs)
-
-    def sentences(self, offer: Offer) -> Sentences:
-        if len(offer.corpora[0].languages) > 1:
-            raise HfmultiError(f"Blocks are cut from monolingual text such as mono:{offer.src}, not from {offer.name}.")
-        documents = [shard.documents for corpus in offer.corpora for shard in self.shards(corpus)]
-        return Sentences(self._column(offer, offer.src), self.store.vocab.eos_id, documents)
-
-    def shards(self, corpus: Corpus) -> list[MappedShard]:
-        if corpus.name not in self._shards:
-            shards = corpus.splits[self.split].shards
-            self._shards[corpus.name] = [MappedShard(self.store, shard) for shard in shards]
-        return self._shards[corpus.name]
-
-    def _column(self, offer: Offer, language: str | None) -> IdColumn:
-        """A language's ids, or for None the links."""
-        key = (language, *(corpus.name for corpus in offer.corpora))
-        if key not in self._columns:
-            shards = [shard for corpus in offer.corpora for shard in self.shards(corpus)]
-            self._columns[key] = IdColumn([s.links() if language is None else s.ids(language) for s in shards])
-        return self._columns[key]
 
     def _find(self, name: str) -> Sequence[Offer]:
         category, languages = parse(name)
@@ -216,7 +128,7 @@ def _as_stored(direction: Direction, corpus: Corpus) -> bool:
 
 
 def _patterns(directions: str | Sequence[str]) -> list[str]:
-    given = [directions] if isinstance(directions, str) else list(directions)
+    given = listed("directions", directions)
     for pattern in given:
         if "-" not in pattern:
             checks.one_of("directions", pattern, ("stored", "both", "all"))
