@@ -1,21 +1,20 @@
 """The derived copy of a shard's ids: one uncompressed Arrow record batch, which training maps into memory."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
 from hfmulti.arrays import whole
-from hfmulti.store.layout import atomically
+from hfmulti.store.layout import atomically, write
 from hfmulti.store.manifest import Shard
 
 COLUMNS = ("ids", "document", "links")
 
-# A finished file is dated to this second. Writing to it or copying it changes the date, and only then is it read
-# through and checked, so opening an untouched one costs the same at any size.
-_SEALED = 1_000_000_000
+# A file up to this size is checked each time that it is opened. A larger one is checked when the system's record of
+# its last change, which no program can set, differs from the note beside it. So opening costs the same at any size.
+ALWAYS_CHECKED = 256 << 10
 
 
 def ids_of(table: pa.Table, languages: tuple[str, ...]) -> pa.RecordBatch:
@@ -37,27 +36,47 @@ def write_ids(path: Path, batch: pa.RecordBatch, digest: str) -> None:
         seal = _seal(scratch, digest, scratch.stat().st_size)
         with scratch.open("ab") as file:  # Arrow's readers stop at the end of the stream, before this
             file.write(seal)
-        os.utime(scratch, (_SEALED, _SEALED))
+    _note([path], _version(path))
 
 
-def map_ids(places: Iterable[Path], shard: Shard) -> pa.RecordBatch | None:
+def map_ids(places: Sequence[Path], shard: Shard, *, thorough: bool = False) -> pa.RecordBatch | None:
     """The first sound copy among these. The mapping lasts as long as the batch, and holds no file descriptor."""
     for path in places:
         with suppress(OSError, StopIteration, pa.ArrowException), pa.memory_map(str(path)) as file:
-            content = file.read_buffer()
+            content, version = file.read_buffer(), _version(path)
             size = content.size - 16
             if size <= 0:
                 continue
-            if path.stat().st_mtime != _SEALED:
+            if thorough or not _is_noted(places, version):
                 if content[size:].to_pybytes() != _seal(path, shard.digest, size):
                     continue
-                with suppress(OSError):
-                    os.utime(path, (_SEALED, _SEALED))
+                _note(places, version)
             batch = pa.ipc.open_stream(content).read_next_batch()
             batch.validate()
             if batch.num_rows == shard.rows:
                 return batch
     return None
+
+
+def _version(path: Path) -> bytes | None:
+    status = path.stat()
+    return f"{status.st_size} {status.st_ctime_ns}".encode() if status.st_size > ALWAYS_CHECKED else None
+
+
+def _is_noted(places: Sequence[Path], version: bytes | None) -> bool:
+    for place in places if version else ():
+        with suppress(OSError):
+            if place.with_suffix(".checked").read_bytes() == version:
+                return True
+    return False
+
+
+def _note(places: Sequence[Path], version: bytes | None) -> None:
+    """In the first place that can be written to, so that a read-only store too is checked only once."""
+    if version and not _is_noted(places, version):
+        for place in places:
+            with suppress(OSError):
+                return write(place.with_suffix(".checked"), version)
 
 
 def _seal(path: Path, digest: str, size: int) -> bytes:

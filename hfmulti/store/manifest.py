@@ -3,9 +3,10 @@
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from hfmulti.errors import HfmultiError, did_you_mean
+from hfmulti.store.layout import digest_of
 from hfmulti.vocab import VocabInfo
 
 FORMAT = 1
@@ -78,6 +79,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     training: dict[str, Any] = {}  # the options that the vocabulary was trained with, if it was
     corpora: list[Corpus]
 
+    def __post_init__(self) -> None:
+        for info in (self.vocab, *self.vocab.parts.values()):
+            ids = (0, *info.special_ids.values(), *info.control_ids, *info.token_ids.values(), *info.tag_prefix)
+            if not 0 <= min(ids) <= max(ids) < info.size < 2**31:
+                raise ValueError(f"it names ids that a vocabulary of {info.size:,} does not have")
+
     @classmethod
     def decode(cls, data: bytes, where: object) -> "Manifest":
         try:
@@ -86,12 +93,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
                     f"{where} has store format {version}, newer than the {FORMAT} that this hfmulti reads. "
                     "Upgrade hfmulti."
                 )
-            return msgspec.json.decode(data, type=cls)
+            manifest, sealed = msgspec.json.decode(data, type=cls), msgspec.json.decode(data, type=_Sealed)
+            if sealed.checksum not in (None, _checksum(sealed.vocab, sealed.corpora)):
+                raise msgspec.DecodeError("its vocabulary and corpora do not match their checksum")
+            return manifest
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise HfmultiError(f"{where} is damaged: {error}. Restore it, or build into an empty folder.") from None
 
     def encode(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+        vocab, corpora = Raw(msgspec.json.encode(self.vocab)), Raw(msgspec.json.encode(self.corpora))
+        fields = msgspec.structs.asdict(self) | {"vocab": vocab, "corpora": corpora}
+        content = msgspec.json.encode(fields | {"checksum": _checksum(vocab, corpora)})
+        return msgspec.json.format(content, indent=1) + b"\n"
 
     @property
     def shards(self) -> list[Shard]:
@@ -112,3 +125,15 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 class _Versioned(Struct):
     format: Annotated[int, Meta(ge=1)]
+
+
+class _Sealed(Struct):
+    """Batches take special ids and lengths from these without opening another file, so nothing else would notice."""
+
+    vocab: Raw
+    corpora: Raw
+    checksum: str | None = None
+
+
+def _checksum(*sections: Raw) -> str:
+    return digest_of(b"".join(msgspec.json.format(bytes(section), indent=-1) for section in sections))

@@ -62,7 +62,7 @@ class Store:
 
     def ids(self, shard: Shard) -> pa.RecordBatch:
         """A shard's ids, mapped into memory. They are derived from its Parquet file if need be."""
-        places = [private.ids(shard.digest) for private in self.caches()]
+        places = self._places(shard)
         if (batch := ids.map_ids(places, shard)) is not None:
             return batch
         with self._parquet(shard) as file:
@@ -112,7 +112,14 @@ class Store:
         return pa.concat_tables(tables)
 
     def verify(self) -> int:
-        """Check every listed file against its digest, and return how many there are."""
+        """Check every listed file against its digest, and return how many there are. Damaged ids are deleted."""
+        for shard in self.manifest.shards:
+            for place in filter(Path.exists, self._places(shard)):
+                if ids.map_ids([place], shard, thorough=True) is None:
+                    try:
+                        place.unlink(missing_ok=True)
+                    except OSError:
+                        raise HfmultiError(f"{place} is damaged. Delete it, and it will be made again.") from None
         faults = []
         for relative, digest in self.manifest.files.items():
             with suppress(HfmultiError, FileNotFoundError):
@@ -123,6 +130,9 @@ class Store:
         if faults:
             raise self._damaged(", ".join(faults), "is missing or does not match its digest")
         return len(self.manifest.files)
+
+    def _places(self, shard: Shard) -> list[Path]:
+        return [private.ids(shard.digest) for private in self.caches()]
 
     @contextmanager
     def _parquet(self, shard: Shard) -> Iterator[Any]:

@@ -12,6 +12,7 @@ import pytest
 
 from hfmulti import HfmultiError
 from hfmulti.store import Store, shards, summary
+from hfmulti.store import ids as derived
 
 IDS = [[4] * (row % 5) for row in range(100)]
 
@@ -35,6 +36,31 @@ def test_derived_ids_are_made_again_when_missing_cut_or_changed(write_store):
         damage()
         assert ids(store) == IDS
         assert path.read_bytes() == whole
+
+
+def test_a_large_file_of_ids_is_read_through_only_after_a_change_even_one_that_keeps_its_date(write_store, monkeypatch):
+    monkeypatch.setattr(derived, "ALWAYS_CHECKED", 0)
+    store = write_store()
+    [path] = store.folder.glob(".hfmulti/ids/*.arrow")
+    with monkeypatch.context() as patch:
+        patch.delattr(derived, "_seal")
+        assert ids(store) == IDS
+    before = path.stat()
+    flip(path, path.read_bytes().index(b"\4\0" * 50))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    while path.stat().st_ctime_ns == before.st_ctime_ns:  # the system's clock moves in ticks
+        path.chmod(before.st_mode)
+    assert ids(store) == IDS
+
+
+def test_verify_finds_damage_to_ids_that_the_system_did_not_see(write_store, monkeypatch):
+    monkeypatch.setattr(derived, "_version", lambda path: b"the same")
+    store = write_store()
+    [path] = store.folder.glob(".hfmulti/ids/*.arrow")
+    flip(path, path.read_bytes().index(b"\4\0" * 50))
+    assert ids(store) != IDS
+    store.verify()
+    assert ids(store) == IDS
 
 
 def test_a_copied_store_uses_its_derived_ids_without_the_parquet_files(write_store, tmp_path):
@@ -104,7 +130,9 @@ def test_a_changed_tokenizer_is_never_used(write_store):
         ('"path": "data/', '"path": "/data/', "damaged"),
         ('"tokenizer.json":', '"../tokenizer.json":', "damaged"),
         ('"rows": 100', '"rows": -1', "damaged"),
-        ('"rows": 100', '"rows": 99', "does not hold the 99 rows"),
+        ('"rows": 100', '"rows": 99', "do not match their checksum"),
+        ('"eos": 2', '"eos": 300', "ids that a vocabulary of 8 does not have"),
+        ('"eos": 2', '"eos": 3', "do not match their checksum"),
         ('"no": 200', '"nn": 200', "not counted in the languages"),
     ],
 )
