@@ -12,7 +12,7 @@ from hfmulti.building.request import Request, request_for
 from hfmulti.building.scratch import key_of
 from hfmulti.building.staging import Job
 from hfmulti.building.training import Training
-from hfmulti.building.vocabulary import SharedVocab, encoding_key
+from hfmulti.building.vocabulary import SharedVocab
 from hfmulti.building.workers import Workers, start_workers
 from hfmulti.clean.overlap import base_language
 from hfmulti.display import visible
@@ -57,6 +57,8 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
         cut = {"validation"} if request.clean.validation else set()
         writer.check_nothing_is_removed((each.name, split) for each in groups for split in each.splits | cut)
         vocab, training = vocabulary.kept(earlier, request), earlier.manifest.training
+        if vocabulary.lacking(vocab, request) and request.vocab.per_language:
+            training = training | {"per_language": request.vocab.per_language}
     elif request.vocab.tokenizer is not None:
         vocab = vocabulary.loaded(request)
     keys = _keys(request, groups, workers, shard_rows)
@@ -66,19 +68,19 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
             vocab = earlier.vocab
     if vocab is not None:
         writer.check_names_are_free(vocab.files())
-    same_ids = earlier and vocab is not None and encoding_key(vocab) == encoding_key(earlier.vocab)
+    same_ids = earlier and vocab is not None and vocabulary.gives_same_ids(vocab, earlier.vocab)
     corpora = {
         name: corpus
         for name, corpus in stored.items()
         if same_ids and corpus.key == keys.get(name) and all(is_in_place(writer.folder, each) for each in corpus.shards)
     }
     if stale := keys.keys() - corpora.keys():
-        work = writer.begin(key_of(keys, sorted(stale), training if vocab is None else vocab.info))
+        work = writer.begin(key_of(keys, sorted(stale), training, None if vocab is None else vocab.info))
         job = Job(writer.folder, work, request.clean, shard_rows)
         builder = Builder(job, workers, groups, keys, stale)
         job.go_sign.touch()
         try:
-            shared = _read(builder, request, vocab)
+            shared = _read(builder, request, vocab, training)
             vocab = shared.vocab
             writer.check_names_are_free(vocab.files())
             corpora |= builder.write(shared, list(stored.values()))
@@ -90,16 +92,24 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
     return writer.commit(built, vocab, training=training, **about)
 
 
-def _read(builder: Builder, request: Request, vocab: Vocab | None) -> SharedVocab:
-    """Stage the text, and train the vocabulary if there is none yet."""
+def _read(builder: Builder, request: Request, vocab: Vocab | None, record: dict[str, Any]) -> SharedVocab:
+    """Stage the text, and train the vocabulary for the languages that have none yet."""
     folder = builder.job.work / "vocab"
-    shared = SharedVocab.find(folder) if vocab is None else SharedVocab.save(vocab, folder)
+    languages = request.languages if vocab is None else vocabulary.lacking(vocab, request)
+    shared = SharedVocab.find(folder) if vocab is None or languages else SharedVocab.save(vocab, folder)
     if shared:
         builder.read(None)
         return shared
-    builder.read(training := Training(request.vocab, request.steps))
+    if vocab is None:
+        training = Training(request.vocab, request.steps, languages)
+    else:
+        training = Training(vocabulary.further_options(vocab, request, record), vocab.steps, languages)
+    builder.read(training)
     with builder.workers.meanwhile("Training the vocabulary"):
-        return SharedVocab.save(vocabulary.completed(training.finish(), request), folder)
+        trained = training.finish()
+        if vocab is not None:
+            trained = vocabulary.joined(vocab, vocabulary.lined_up(trained, vocab))
+        return SharedVocab.save(vocabulary.completed(trained, request), folder)
 
 
 def _keys(request: Request, groups: list[Group], workers: Workers, shard_rows: int | None) -> dict[str, str]:

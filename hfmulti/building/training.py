@@ -24,6 +24,7 @@ Sampled = tuple[Staged, dict[str, Sample]]
 class Training:
     options: VocabOptions
     steps: dict[str, Any] | None
+    languages: Sequence[str]  # those to sample
     sample: Sample | None = None
 
     def units(self, job: Job, lots: Sequence[Lot]) -> list[Callable[[], Sampled]]:
@@ -39,7 +40,8 @@ class Training:
             return msgspec.structs.replace(self.options, sample_bytes=min(budget, quota))
 
         steps = msgspec.json.encode(self.steps) if self.steps else None
-        return [partial(_sampled, job, lot, {c: options_for(lot, c) for c in lot.languages}, steps) for lot in lots]
+        sampled = [{c: options_for(lot, c) for c in lot.languages if c in self.languages} for lot in lots]
+        return [partial(_sampled, job, lot, options, steps) for lot, options in zip(lots, sampled, strict=True)]
 
     def take(self, result: Sampled) -> Staged:
         staged, samples = result
@@ -57,7 +59,9 @@ def _sampled(job: Job, lot: Lot, options: dict[str, VocabOptions], steps: bytes 
     samples: dict[str, Sample] = {}
 
     def observe(table: pa.Table) -> None:
-        for language, texts in sides_of(table, lot.languages).items():
+        sides = sides_of(table, lot.languages)
+        for language in options:
+            texts = sides[language]
             sample = sample_of(_steps(steps)(texts, language) if steps else texts, language, options[language])
             samples[language] = samples[language] + sample if language in samples else sample
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
+from msgspec.structs import replace
 
 from hfmulti.building.request import TRAINING, Request
 from hfmulti.building.scratch import key_of, once
@@ -15,11 +17,66 @@ from hfmulti.store.layout import write
 from hfmulti.vocab import Vocab, VocabInfo, VocabOptions
 from hfmulti.vocab.languages import in_order, style_named
 from hfmulti.vocab.options import DEFAULT_SUBWORDS
+from hfmulti.vocab.wordlists import FILLER
 
 
 def encoding_key(vocab: Vocab) -> str:
     """Equal for vocabularies that give the same shards."""
     return f"{vocab.fingerprint}-{vocab.dtype}"
+
+
+def gives_same_ids(vocab: Vocab, earlier: Vocab) -> bool:
+    """Where each language has a vocabulary of its own, one for a further language changes nothing."""
+    parts = {code: part.fingerprint for code, part in vocab.info.parts.items()}
+    kept = bool(earlier.info.parts) and all(parts.get(c) == part.fingerprint for c, part in earlier.info.parts.items())
+    return vocab.dtype == earlier.dtype and (kept or vocab.fingerprint == earlier.fingerprint)
+
+
+def lacking(vocab: Vocab, request: Request) -> list[str]:
+    """The languages that need a vocabulary of their own, and have none yet."""
+    return [code for code in request.languages if vocab.info.parts and code not in vocab.info.parts]
+
+
+def joined(old: Vocab, new: Vocab) -> Vocab:
+    """The old languages' vocabularies, and those that only `new` has, which get the same control tokens and steps."""
+    settings = old.info.settings
+    new = new.with_steps(old.steps).with_languages(
+        old.languages,
+        kinds=tuple(settings.tokens),
+        style=settings.style,
+        languages=list(old.languages),
+        mask=all("mask" in part.special_ids for part in old.info.parts.values()),
+    )
+    return Vocab.load({code: each.for_language(code) for each in (new, old) for code in each.info.parts})
+
+
+def further_options(old: Vocab, request: Request, record: dict[str, Any]) -> VocabOptions:
+    """For training the `lacking` vocabularies as the others were. Subwords can be made to fit their `_room`."""
+    options = replace(request.vocab, **{name: record[name] for name in TRAINING})
+    limits = options.per_language if isinstance(options.per_language, dict) else {}
+    size = options.vocab_size and min(options.vocab_size, _room(old))
+    new = {code: own for code, own in limits.items() if code not in old.info.parts}
+    return replace(options, vocab_size=size, per_language=new or True)
+
+
+def lined_up(new: Vocab, old: Vocab) -> Vocab:
+    """With the control tokens that follow the words of the old vocabularies, at the same ids."""
+    if len(new) > (room := _room(old)):
+        limits = {code: {"vocab_size": room} for code in new.info.parts}
+        raise HfmultiError(
+            f"The vocabulary for {', '.join(limits)} needs {len(new):,} ids, but the store's language tokens begin at "
+            f"{room:,}. Give per_language={limits}, or pass overwrite=True."
+        )
+    new, model = new.padded(room), old.for_language(next(iter(old.info.parts)))
+    tail = model.ids_to_tokens(range(room, len(model)))
+    for are_fillers, run in groupby(tail, lambda token: token.rstrip("0123456789") == FILLER.partition("{")[0]):
+        tokens = list(run)
+        new = new.padded(len(new) + len(tokens)) if are_fillers else new.with_tokens(tokens)
+    return new
+
+
+def _room(old: Vocab) -> int:
+    return min(old.info.token_ids.values(), default=len(old))
 
 
 def training_options(options: VocabOptions) -> dict[str, Any]:
@@ -50,13 +107,18 @@ def completed(vocab: Vocab, request: Request) -> Vocab:
 
 
 def loaded(request: Request) -> Vocab:
-    options = request.vocab
-    vocab = Vocab.load(options.tokenizer, min_frequency=options.min_frequency, vocab_size=options.vocab_size)
-    return completed(vocab, request)
+    return completed(_given(request.vocab), request)
+
+
+def _given(options: VocabOptions) -> Vocab:
+    return Vocab.load(options.tokenizer, min_frequency=options.min_frequency, vocab_size=options.vocab_size)
 
 
 def kept(store: Store, request: Request) -> Vocab:
-    """The store's vocabulary, with any new languages. Asking for one with other ids is an error."""
+    """The store's vocabulary, with any new languages. Asking for one with other ids is an error.
+
+    If some are `lacking` from the result, theirs are still to be trained.
+    """
     old, options = store.vocab, request.vocab
 
     def refuse(cause: str) -> NoReturn:
@@ -68,11 +130,16 @@ def kept(store: Store, request: Request) -> Vocab:
     if options.tokenizer is None:
         trained, asked = store.manifest.training, training_options(options)
         for name in sorted(request.vocab_given & asked.keys()):
-            if not trained or trained.get(name) != asked[name]:
+            if not trained or _for_stored(trained.get(name), old) != _for_stored(asked[name], old):
                 was = f"with {name}={trained.get(name)!r}" if trained else "from a tokenizer"
                 refuse(f"it was made {was}, and now {name}={asked[name]!r}")
-    if old.info.parts and (new := sorted(set(request.languages) - old.info.parts.keys())):
-        refuse(f"each language has its own, and there is none for {', '.join(new)}")
+    if (new := lacking(old, request)) and options.tokenizer is not None:
+        old = joined(old, _given(options))
+    elif new and not store.manifest.training:
+        raise HfmultiError(
+            f"Each language of {store.folder} was given a tokenizer of its own, and there is none for "
+            f"{', '.join(new)}. Give tokenizer= a mapping with the old ones and the new."
+        )
     for language in ("*", *old.languages) if request.steps is not None else ():
         if key_of((request.steps or {}).get(language, [])) != key_of(old.steps.get(language, [])):
             refuse(f"the text steps for {language!r} differ")
@@ -82,6 +149,8 @@ def kept(store: Store, request: Request) -> Vocab:
         order = in_order((), options.languages)
         if order[: len(old.languages)] != list(old.languages):
             refuse(f"the list of languages must begin {', '.join(old.languages)}, and new ones follow")
+    if options.tokenizer is None and new:
+        return old
     vocab = completed(old, request)
     if options.tokenizer is not None:
         other = loaded(request)
@@ -91,6 +160,13 @@ def kept(store: Store, request: Request) -> Vocab:
         if (other.fingerprint, other.family) != (vocab.fingerprint, vocab.family) or renamed:
             refuse("the tokenizer is not the one that it was built with")
     return vocab
+
+
+def _for_stored(option: Any, old: Vocab) -> Any:
+    """Limits for a language that has no vocabulary yet change no id."""
+    if isinstance(option, dict) and option:
+        return {code: limits for code, limits in option.items() if code in old.info.parts} or True
+    return option
 
 
 @dataclass(frozen=True)

@@ -25,13 +25,15 @@ class CleanOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     score_column: str = "score"
     keep: Any = None
     keep_batch: Any = None
-    validation: Annotated[int, Meta(ge=0)] = 0
+    validation: Annotated[int, Meta(ge=0)] | float = 0
     seed: Annotated[int, Meta(ge=0, lt=2**63 - 1)] = 0
 
     def __post_init__(self) -> None:
         for name in ("keep", "keep_batch"):
             if (function := getattr(self, name)) is not None and not callable(function):
                 raise ValueError(f"{name} must be a Python function, not {function!r}")
+        if isinstance(self.validation, float) and not 0 <= self.validation <= 0.5:
+            raise ValueError(f"validation must be a whole number of rows or a share up to 0.5, not {self.validation}")
         for unit in ("chars", "words", "score"):
             least, most = getattr(self, f"min_{unit}"), getattr(self, f"max_{unit}")
             if least is not None and most is not None and least > most:

@@ -40,7 +40,13 @@ _CLEANING = together(
     click.option("--min-score", type=float, help="Drop rows with a lower score."),
     click.option("--max-score", type=float, help="Drop rows with a higher one."),
     click.option("--score-column", metavar="NAME", help="The column of that score."),
-    click.option("--validation", type=int, metavar="N", help="Hold out N rows where a corpus has no validation set."),
+    click.option(
+        "--validation",
+        type=float,
+        metavar="N",
+        callback=lambda _, __, size: int(size) if size is not None and size.is_integer() else size,
+        help="Hold out N rows, or a share such as 0.01, where a corpus has no validation set.",
+    ),
     click.option("--seed", type=int, help="Chooses those rows."),
 )
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import datasets
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
 from hfmulti.errors import HfmultiError
@@ -16,6 +18,7 @@ from hfmulti.read.formats import Hint
 from hfmulti.read.languages import is_common
 from hfmulti.read.parts import MAIN, MONO, Part, in_split
 from hfmulti.read.recipe import ReadOptions
+from hfmulti.read.shape import is_score
 from hfmulti.read.tabular import SAMPLE_ROWS, Batch, Tabular, flattened, sample_of
 
 
@@ -52,8 +55,17 @@ class Rows(Tabular):
     def batches(self, span: range | None) -> Iterator[Batch]:
         dataset, row = (self.dataset, 1) if span is None else (self.dataset.select(span), span.start + 1)
         for table in dataset.with_format("arrow").iter(min(text.BLOCK_BYTES // self.row_bytes + 1, 20_000)):
-            yield flattened(table), np.arange(row, row + len(table))
+            yield flattened(_labels_named(table, dataset.features or {})), np.arange(row, row + len(table))
             row += len(table)
+
+
+def _labels_named(table: pa.Table, features: Mapping[str, Any]) -> pa.Table:
+    """A ClassLabel's numbers mean nothing without their dataset, and another part may number the names otherwise."""
+    for index, name in enumerate(table.column_names):
+        if isinstance(feature := features.get(name), datasets.ClassLabel) and not is_score(name):
+            numbers = pc.if_else(pc.less(table[name], 0), None, table[name])  # -1 stands for no label
+            table = table.set_column(index, name, pa.array(feature.names, pa.string()).take(numbers))
+    return table
 
 
 def dataset_parts(source: Any, options: ReadOptions, label: str = "dataset", script: object = None) -> list[Part]:

@@ -223,3 +223,14 @@ def test_the_real_mix_is_stored_as_a_plain_reading_gives_it(shared, store):
         assert rows(store, f"en-{other}") == kept
         assert sum(dropped(built, f"en-{other}").values()) == len(read) - len(kept)
     assert json.loads((store / "hfmulti.json").read_text())["format"] == 1
+
+
+def test_class_labels_are_stored_by_name_however_each_part_numbers_them(store):
+    def part(names, labels):
+        pairs = [{"en": f"a{names[0]} {n}", "de": f"b {n}"} for n in labels]
+        table = datasets.Dataset.from_dict({"translation": pairs, "label": labels})
+        return table.cast_column("label", datasets.ClassLabel(names=names))
+
+    sources = [part(["law", "news"], [0, 1, -1]), part(["news", "law"], [0, 1]).to_iterable_dataset()]
+    built = build(sources, store, model="word", keep=["label"])
+    assert rows(built, "en-de", column="label") == ["law", "news", None, "news", "law"]

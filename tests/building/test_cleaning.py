@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from hfmulti import HfmultiError
 from hfmulti.building import staging
 from hfmulti.clean import overlap, sides
 from tests.building.helpers import build, dropped, rows, sentences, write, write_pair
@@ -74,3 +75,15 @@ def test_a_validation_split_is_seeded_and_leaks_nowhere(raw, tmp_path, tiny_unit
         assert not held & set(rows(built, "mono.fr", column="text"))
         assert (len(rows(built, "en-de", "validation")), len(rows(built, "en-cs", "validation"))) == (40, 3)
     assert chosen[0] == chosen[1] != chosen[2]
+
+
+def test_a_validation_split_may_be_a_share_of_each_corpus(tmp_path, store):
+    sizes = {"en-de": 5000, "en-fr": 200, "en-cs": 4}
+    for pair, size in sizes.items():
+        write_pair(tmp_path / "raw", f"train.{pair}", size)
+    built = build(tmp_path / "raw", store, model="word", clean={"validation": 0.1})
+    assert [len(rows(built, pair, "validation")) for pair in sizes] == [500, 20, 1]
+    counted = build(tmp_path / "raw", tmp_path / "counted", model="word", clean={"validation": 500})
+    assert rows(built, "en-de", "validation") == rows(counted, "en-de", "validation")
+    with pytest.raises(HfmultiError, match=r"a share up to 0\.5, not 1\.0"):
+        build(tmp_path / "raw", store, clean={"validation": 1.0})

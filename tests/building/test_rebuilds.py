@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from hfmulti import HfmultiError
+import hfmulti
+from hfmulti import HfmultiError, Vocab
 from hfmulti.read import parts
 from hfmulti.store import Store
 from tests.building.helpers import build, contents, dropped, rows, stamps, write_pair
@@ -163,3 +164,42 @@ def test_an_open_store_keeps_its_ids_and_vocabulary_through_rebuilds(raw, store)
     del running, worker
     gc.collect()
     assert len(build(raw, store).manifest.shards) == len(list(store.glob(".hfmulti/ids/*")))
+
+
+@pytest.mark.parametrize("again", [{}, {"per_language": {"cs": {"vocab_size": 30}}}])
+@pytest.mark.parametrize("model", ["word", "bpe"])
+def test_a_new_language_gets_its_own_vocabulary_and_the_others_keep_theirs(raw, store, model, again):
+    again = {"per_language": {"cs": {"vocab_size": 300}}} if again and model == "bpe" else again
+    old = build(raw, store, model=model, per_language=True, pad_to_multiple=8, mask=True)
+    tokens = {code: old.vocab.for_language(code) for code in old.vocab.languages}
+    tokens = {code: each.ids_to_tokens(range(len(each))) for code, each in tokens.items()}
+    before = stamps(store / "data")
+    czech = [row["cs"] for row in write_pair(raw, "train.en-cs", 20)]
+    new = build(raw, store, **again)
+    assert before.items() < stamps(store / "data").items()
+    assert new.vocab.languages == (*old.vocab.languages, "cs")
+    for code, words in tokens.items():
+        assert new.vocab.for_language(code).ids_to_tokens(range(len(words))) == words
+    ids = [row["cs"] for row in rows(new, "en-cs", column="ids")]
+    assert ids == new.vocab.encode(czech, "cs").to_pylist()
+    assert (
+        max(map(max, ids)) < again["per_language"]["cs"]["vocab_size"]
+        if again
+        else new.vocab.decode(ids, "cs") == czech
+    )
+    assert old.vocab.info.token_ids.items() < new.vocab.info.token_ids.items()
+    assert new.vocab.info.special_ids == old.vocab.info.special_ids
+    assert list(hfmulti.load(store).mix(["cs-en", "en-cs", "en-de"]).batches(512))
+    before = stamps(store)
+    build(raw, store, **again)
+    assert stamps(store) == before
+
+
+def test_a_new_language_may_bring_its_own_tokenizer(tmp_path, store):
+    given = {code: Vocab.from_list([code], ["<s>", "<pad>", "</s>", "<unk>"]) for code in ("en", "de", "cs")}
+    write_pair(tmp_path / "raw", "train.en-de")
+    build(tmp_path / "raw", store, tokenizer={code: given[code] for code in ("en", "de")})
+    write_pair(tmp_path / "raw", "train.en-cs", en=["en"], cs=["cs en"])
+    with pytest.raises(HfmultiError, match="there is none for cs"):
+        build(tmp_path / "raw", store)
+    assert rows(build(tmp_path / "raw", store, tokenizer=given), "en-cs", column="ids") == [{"en": [4], "cs": [4, 3]}]
