@@ -1,5 +1,9 @@
 import io
+import os
 import re
+import signal
+import subprocess
+import sys
 
 import pyarrow.parquet as pq
 import pytest
@@ -135,6 +139,21 @@ def test_a_failed_push_leaves_the_old_revision_and_can_be_run_again(hub, run, st
     assert hub.repos["me/corpus"].branches == {"main": first} and run(client.verify, "me/corpus")
     hub.faults.clear()
     assert run(push, store, "me/corpus") != first
+
+
+@pytest.mark.parametrize("request_", ["PUT /upload", "/commit/"])
+def test_a_killed_push_leaves_the_old_store_or_the_new_and_can_be_run_again(hub, run, store, tmp_path, request_):
+    run(push, store, "me/corpus")
+    old = hfmulti.load(store).names
+    rebuild(store)
+    command = [sys.executable, "-m", "hfmulti", "push", store, "me/corpus"]
+    hub.faults.append(Fault(request_, action=lambda: pusher.kill()))  # the request itself still arrives
+    with subprocess.Popen(command, env=os.environ | hub.environment(tmp_path / "pusher")) as pusher:
+        assert pusher.wait(120) == -signal.SIGKILL
+    new, landed = hfmulti.load(store).names, request_ == "/commit/"
+    assert run(client.names, "me/corpus") == (new if landed else old) and run(client.verify, "me/corpus")
+    run(push, store, "me/corpus")
+    assert run(client.names, "me/corpus") == new != old and len(hub.repos["me/corpus"].commits) == 3
 
 
 def test_a_commit_made_meanwhile_is_not_overwritten(hub, run, store):
