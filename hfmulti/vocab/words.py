@@ -1,6 +1,7 @@
 """Split rows into words, number the distinct ones, and gather ragged rows: the loops behind the word cache."""
 
-from itertools import chain, pairwise
+from array import array
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,10 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of_lists(cls, rows: list[list[int]]) -> "Ragged":
-        offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-        return cls(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets)
+        values = array("I")  # unsigned items convert three times faster than signed ones, or than NumPy's
+        for row in rows:
+            values.fromlist(row)
+        return cls(np.frombuffer(values, np.int32), offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))))
 
     @classmethod
     def joined(cls, parts: "list[Ragged]") -> "Ragged":
