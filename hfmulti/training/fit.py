@@ -83,8 +83,9 @@ def check_added_tokens_train(model: Any, framing: Framing) -> None:
 def embedding_rows(model: Any) -> tuple[int, int]:
     """In the encoder and in the decoder. The config knows them even where the weights are sharded."""
     encoder, decoder = _side_configs(model)
-    shared = getattr(decoder, "share_encoder_decoder_embeddings", True)  # Marian's may not be
-    return encoder.vocab_size, decoder.vocab_size if shared else decoder.decoder_vocab_size
+    if not getattr(decoder, "share_encoder_decoder_embeddings", True):  # a Marian vocabulary counts its larger side
+        return (max(encoder.vocab_size, decoder.decoder_vocab_size),) * 2
+    return encoder.vocab_size, decoder.vocab_size
 
 
 def positions(model: Any) -> list[int | None]:

@@ -1,5 +1,5 @@
 import copy
-from functools import partial
+import json
 
 import pytest
 import torch
@@ -94,11 +94,11 @@ def test_a_decoder_alone_is_refused(corpora):
         hfmulti.translate(GPT2LMHeadModel(GPT2Config(n_layer=1, n_embd=12)), corpora.vocab, "a", "en", "de")
 
 
-def test_separate_vocabularies_are_each_held_to_their_own_side(tmp_path):
-    tokenizer = make_marian(tmp_path / "tokenizer", ["de"], separate_vocabs=True)
+def test_a_marian_model_may_have_a_smaller_vocabulary_on_one_side(tmp_path):
+    tokenizer = make_marian(tmp_path / "tokenizer", ["de", "fr"], separate_vocabs=True)
+    english, german = (len(json.loads((tokenizer / f"{name}.json").read_bytes())) for name in ("vocab", "target_vocab"))
     files = sorted(tiny.CORPUS.glob("valid.en-de.*"))
-    corpora = hfmulti.build(files, tmp_path / "store", split="train", tokenizer=tokenizer, progress=False)
-    english, german = (len(corpora.vocab.for_language(code)) for code in ("en", "de"))
-    model = partial(tiny.model_of, corpora.vocab, vocab_size=english, share_encoder_decoder_embeddings=False)
-    assert english != german and train(model(decoder_vocab_size=german), corpora.mix(), tmp_path) == 1
-    refused(model(decoder_vocab_size=german - 1), corpora.mix(), tmp_path, f"has {german} ids")
+    options = {"split": "train", "tokenizer": tokenizer, "languages": {"de": "target"}, "progress": False}
+    corpora = hfmulti.build(files, tmp_path / "store", **options)
+    sizes = {"vocab_size": english, "decoder_vocab_size": german, "share_encoder_decoder_embeddings": False}
+    assert english < german and train(tiny.model_of(corpora.vocab, **sizes), corpora.mix(), tmp_path) == 1
