@@ -11,11 +11,13 @@ from hfmulti.building.grouping import Group, group
 from hfmulti.building.request import Request, request_for
 from hfmulti.building.scratch import key_of
 from hfmulti.building.staging import Job
+from hfmulti.building.stored import with_history
 from hfmulti.building.training import Training
 from hfmulti.building.vocabulary import SharedVocab
 from hfmulti.building.workers import Workers, start_workers
 from hfmulti.clean.overlap import base_language
 from hfmulti.display import visible
+from hfmulti.errors import HfmultiError
 from hfmulti.store import FORMAT, Store, summary
 from hfmulti.store.shards import is_in_place
 from hfmulti.store.writer import Writer, writing
@@ -35,6 +37,8 @@ def build_store(
     **options: Any,
 ) -> Store:
     """Make `store` hold the corpora of `source`, doing only what is not done yet. docs/building.md has the options."""
+    if not isinstance(overwrite, bool):
+        raise HfmultiError(f"overwrite must be True or False, not {overwrite!r}.")
     with writing(store) as writer:
         request = request_for(source, writer.folder, options)
         shard_rows = checks.optional_whole_number("shard_rows", shard_rows)
@@ -86,6 +90,8 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
             corpora |= builder.write(shared, list(stored.values()))
         finally:
             job.go_sign.unlink()
+        if earlier and request.extends:
+            corpora |= {name: with_history(corpora[name], earlier) for name in stale}
     assert vocab is not None
     built = [corpora[each.name] for each in groups]
     about = {name: getattr(request, name) for name in ("license", "citation", "cleaning", "skipped")}

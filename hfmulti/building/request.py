@@ -35,6 +35,7 @@ class Request:
     steps: dict[str, Any] | None
     license: str | None
     citation: str | None
+    extends: bool  # whether the store that is being built is among the sources
 
     @property
     def languages(self) -> list[str]:
@@ -64,9 +65,8 @@ def request_for(source: Any, store: Path, options: Mapping[str, Any]) -> Request
         raise HfmultiError(f"{', '.join(reading)} says how to read files, and does not apply to a store.")
     found = find(others, exclude=[store], **reading) if others or not stores else Inventory()
     parts = [*(part for each in stores for part in parts_of(each)), *found.parts]
-    for each in stores:
-        if each.folder.samefile(store):
-            _refuse_to_grow(each, found.parts)
+    if itself := next((each for each in stores if each.folder.samefile(store)), None):
+        _refuse_to_grow(itself, found.parts)
     vocab = _vocab_keywords(found, {name: value for name, value in given.items() if name in _VOCAB})
 
     def about(name: str) -> str | None:
@@ -84,6 +84,7 @@ def request_for(source: Any, store: Path, options: Mapping[str, Any]) -> Request
         steps=_steps(given.get("text"), found, parts),
         license=about("license"),
         citation=about("citation"),
+        extends=itself is not None,
     )
     for language in request.clean.script if isinstance(request.clean.script, dict) else ():
         if language not in request.languages:

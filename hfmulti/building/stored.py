@@ -1,16 +1,19 @@
 """Another store as the source of a build."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from hfmulti.arrays import from_numpy
 from hfmulti.errors import HfmultiError
 from hfmulti.read.parts import Part, Reader, Split
-from hfmulti.store import Shard, Store
+from hfmulti.store import Corpus, Shard, Store
+from hfmulti.store.layout import Private, digest_of, write
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,17 @@ def parts_of(store: Store) -> list[Part]:
         for corpus in store.manifest.corpora
         for name, split in corpus.splits.items()
     ]
+
+
+def with_history(corpus: Corpus, store: Store) -> Corpus:
+    """A corpus that was built from the store's own rows, with what was dropped from its files, and their names."""
+    earlier = next((each for each in store.manifest.corpora if each.name == corpus.name), None)
+    if earlier is None:
+        return corpus
+    private, splits = Private.of(store.folder), dict(corpus.splits)
+    for path in private.dropped(earlier.key).glob("*.parquet") if earlier.key != corpus.key else ():
+        write(private.dropped(corpus.key) / f"{digest_of(path)}.parquet", path.read_bytes())
+    for name, split in earlier.splits.items():
+        dropped = Counter(split.dropped) + Counter(splits[name].dropped)
+        splits[name] = replace(splits[name], dropped=dict(dropped), parts=split.parts)
+    return replace(corpus, splits=splits)

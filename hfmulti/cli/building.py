@@ -1,10 +1,12 @@
 """`build`, `init` and `dropped`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from hfmulti.cli.options import given, together
+from hfmulti.errors import HfmultiError
 
 _VOCABULARY = together(
     click.option("--vocab-size", type=int, help="Train a vocabulary of this size.  [default: 32000]"),
@@ -72,8 +74,26 @@ def build(sources: tuple[str, ...], store: str, quiet: bool, **options: Any) -> 
     import hfmulti
     from hfmulti.clean import CleanOptions
 
+    _check_is_no_source(store, sources)
     clean = given({name: options.pop(name, None) for name in CleanOptions.__struct_fields__})
     hfmulti.build(list(sources), store, progress=not quiet, clean=clean, **options)
+
+
+def _check_is_no_source(store: str, sources: tuple[str, ...]) -> None:
+    """With STORE forgotten, the last source would become a store, and later builds would pass over its files."""
+    from hfmulti.read import find
+    from hfmulti.store import MANIFEST
+
+    folder = Path(store).resolve()
+    if not store or not folder.is_dir() or (folder / MANIFEST).exists():
+        return
+    if any(Path(source).resolve().is_relative_to(folder) for source in sources):
+        return
+    try:
+        parts = find(folder).parts
+    except HfmultiError:
+        return
+    raise HfmultiError(f"{store} holds a corpus, {parts[0].name}. End the command with a folder for the store.")
 
 
 @click.command(short_help="Write a recipe for what a folder holds.")
@@ -97,12 +117,13 @@ def dropped(store: str, corpus: str | None, reason: str | None, as_json: bool) -
     import json
 
     from hfmulti import checks
+    from hfmulti.clean import REASONS
     from hfmulti.display import visible
     from hfmulti.store import Store
 
     table = Store.open(store).dropped(corpus)
     if reason:
-        checks.one_of("--reason", reason, table["reason"].unique().to_pylist())
+        checks.one_of("--reason", reason, REASONS)
     for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist()):
         if reason in (None, row["reason"]):
             cells = row["corpus"], f"{row['file']}:{row['line']}", row["reason"], *row["text"].split("\t")

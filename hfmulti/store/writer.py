@@ -33,6 +33,8 @@ from hfmulti.vocab import Vocab
 @contextmanager
 def writing(folder: str | os.PathLike[str]) -> Iterator["Writer"]:
     """Become the store's only writer, waiting for any other to finish."""
+    if not folder:  # as from an unset variable: it would mean the working directory
+        raise HfmultiError(f"A store needs the name of a folder, not {folder!r}.")
     store = Path(folder).expanduser().absolute()
     private, is_new = Private.of(store), not store.exists()
     lock = FileLock(private.root / "lock")

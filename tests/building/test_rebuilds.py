@@ -203,3 +203,22 @@ def test_a_new_language_may_bring_its_own_tokenizer(tmp_path, store):
     with pytest.raises(HfmultiError, match="there is none for cs"):
         build(tmp_path / "raw", store)
     assert rows(build(tmp_path / "raw", store, tokenizer=given), "en-cs", column="ids") == [{"en": [4], "cs": [4, 3]}]
+
+
+def test_a_store_that_is_its_own_source_remembers_what_it_dropped(tmp_path, store):
+    write_pair(tmp_path / "raw", "train.en-de", en=["one", "", "two"], de=["eins", "leer", "zwei"])
+    first = build(tmp_path / "raw", store).manifest.corpus("en-de").splits["train"]
+    write_pair(tmp_path / "more", "test.en-fr", en=["two"], fr=["deux"])
+    for source in ([store, tmp_path / "more"], store, store):
+        built = build(source, store)
+        assert dropped(built, "en-de") == {"blank": 1, "overlap": 1}
+        assert sorted(built.dropped()["text"].to_pylist()) == ["\tleer", "two\tzwei"]
+        assert built.manifest.corpus("en-de").splits["train"].parts == first.parts
+
+
+def test_a_blank_folder_name_and_a_word_for_overwrite_are_refused(raw, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HfmultiError, match="needs the name of a folder"):
+        build(raw, "")
+    with pytest.raises(HfmultiError, match="True or False"):
+        build(raw, store, overwrite="no")

@@ -8,6 +8,8 @@ import pytest
 
 import hfmulti
 from hfmulti.cli import main
+from tests.building.helpers import write_pair
+from tests.hub.client import command
 
 
 def test_help_imports_nothing_heavy():
@@ -147,3 +149,16 @@ def test_batches_are_those_of_training_with_tags_and_masks_spelt_out(run, monkey
 )
 def test_a_mistake_gives_a_message_and_a_status(run, line, status, words):
     assert words in run(line, status).stderr
+
+
+def test_a_forgotten_store_does_not_turn_the_last_source_into_one(tmp_path):
+    for name in ("news", "web"):
+        write_pair(tmp_path / name, "train.en-de")
+    sources = [tmp_path / "news", tmp_path / "web"]
+    status, output = command("build", *sources)
+    assert status and "End the command with a folder for the store" in output
+    assert len(list(sources[1].iterdir())) == 2
+    (store := tmp_path / "store").mkdir()
+    assert command("build", *sources, store, "--model", "word", "--validation", "0.1", "-q") == (0, "")
+    assert command("dropped", store, "--reason", "blank") == (0, "")
+    assert hfmulti.load(store).store.manifest.corpus("en-de").splits["validation"].rows == 8
