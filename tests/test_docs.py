@@ -22,13 +22,23 @@ BLOCK = re.compile(
 )
 RUN, SHOWN = {"python", "sh"}, {"text", "yaml", "json"}
 
+# The slow libraries are imported once, and each page gets a fork in which hfmulti is not yet imported.
 RUNNER = """
-import json, subprocess, sys, types
-page, blocks = sys.argv[1], json.load(sys.stdin)
+import json, os, signal, subprocess, sys, types
+import datasets, numba, torch, transformers.modeling_utils, transformers.trainer
+datasets.config.USE_PARQUET_EXPORT = False  # or it asks a subdomain of the stand-in
+while request := sys.stdin.readline():
+    page, blocks, folder, log = json.loads(request)
+    if not (child := os.fork()):
+        break
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+else:
+    sys.exit()
+os.chdir(folder)
+for stream, file in enumerate([open(os.devnull), open(os.devnull, "w"), open(log, "w")]):
+    os.dup2(file.fileno(), stream)
+signal.alarm(600)
 sys.modules["__main__"] = session = types.ModuleType("__main__")
-if any("load_dataset" in code for _, _, code in blocks):
-    import datasets
-    datasets.config.USE_PARQUET_EXPORT = False  # or it asks a subdomain of the stand-in
 for kind, line, code in blocks:
     if kind == "python":
         exec(compile("\\n" * line + code, page, "exec"), vars(session))
@@ -50,18 +60,26 @@ def examples(text):
     return blocks, len(runnable) - len(blocks)
 
 
-def run(page, folder):
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Gives a page's exit status and errors. Each page starts with an empty Hub and an empty cache."""
+    scratch = tmp_path_factory.mktemp("runner")
+    home, log = scratch / "home", scratch / "errors"
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with stand_in.serving() as hub:
-        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-        return subprocess.run(
-            [sys.executable, "-c", RUNNER, page],
-            input=json.dumps(examples(page.read_text("utf-8"))[0]),
-            cwd=folder,
-            env=os.environ | hub.environment(folder / ".cache") | path,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        environment = os.environ | hub.environment(home) | path
+        with subprocess.Popen([sys.executable, "-c", RUNNER], cwd=scratch, env=environment, **pipes) as runner:
+
+            def run(page, folder):
+                hub.repos.clear()
+                hub.blobs.clear()
+                shutil.rmtree(home, ignore_errors=True)
+                request = [str(page), examples(page.read_text("utf-8"))[0], str(folder), str(log)]
+                print(json.dumps(request), file=runner.stdin, flush=True)
+                return int(runner.stdout.readline()), log.read_text("utf-8")
+
+            yield run
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +97,9 @@ def start(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_s_examples_run(page, start, tmp_path):
-    done = run(page, shutil.copytree(start, tmp_path / "page"))
-    assert done.returncode == 0, done.stderr[-4000:]
+def test_a_page_s_examples_run(page, run, start, tmp_path):
+    status, errors = run(page, shutil.copytree(start, tmp_path / "page"))
+    assert status == 0, errors[-4000:]
 
 
 def test_few_examples_are_excused():
@@ -90,8 +108,8 @@ def test_few_examples_are_excused():
 
 
 @pytest.mark.parametrize("failing", ["```python\nassert number == 2\n```", "- Item\n  ```sh\n  false\n  true\n  ```"])
-def test_a_failing_example_fails_its_page_and_names_its_line(failing, tmp_path):
+def test_a_failing_example_fails_its_page_and_names_its_line(failing, run, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(f"```python\nnumber = 1\n```\n<!-- not run: needs a GPU -->\n```sh\nexit 1\n```\n{failing}\n")
-    done = run(page, tmp_path)
-    assert done.returncode and re.search(r'page.md(", line |:)9\b', done.stderr)
+    status, errors = run(page, tmp_path)
+    assert status and re.search(r'page.md(", line |:)9\b', errors)
