@@ -17,6 +17,7 @@ from hfmulti.rows.keyed import key_of
 from hfmulti.rows.selection import SOURCE, Ints, Selection, lengths_of
 
 _NO_LIMIT = 2**40
+_HELD_BACK = 256  # rows for each rank, among which some batch can be split even if most hold one long row
 
 
 class Plan(NamedTuple):
@@ -68,7 +69,7 @@ class Planner:
     def steps(self, start: int, stop: int | None, ranks: int) -> Iterator[Sequence[Cut]]:
         """The batches between two positions, `ranks` at a time. The last few are split to fill the last step."""
         pending: list[Cut] = []
-        near_end = np.inf if stop is None else stop - 4 * ranks  # the last batches must have rows to spare
+        near_end = np.inf if stop is None else stop - _HELD_BACK * ranks
         for cut in self.cuts(start, stop):
             pending.append(cut)
             if len(pending) == ranks and cut.stop <= near_end:

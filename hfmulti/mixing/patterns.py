@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.rows.source import MAIN, Direction
@@ -18,7 +18,7 @@ def listed(option: str, given: object) -> list[str]:
     """One name or several. A set is sorted, as its order differs from process to process."""
     if isinstance(given, Mapping):
         raise HfmultiError(f"{option} takes names alone. To weigh them, pass weights={given!r}.")
-    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    names: list[Any] = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if wrong := [name for name in names if not isinstance(name, str)]:
         raise HfmultiError(
             f"In {option}, a source is named by text like 'en-de' or 'mined:en-de', not by {wrong[0]!r}."

@@ -64,4 +64,5 @@ class Rotation:
     def positions(self, source: Ints, draw: Ints) -> Ints:
         """Where in the stream each source's given draw comes."""
         cycles, rest = np.divmod(draw, self.turns[source])
-        return cycles * self.cycle + self.starts[source] + rest
+        positions: Ints = cycles * self.cycle + self.starts[source] + rest
+        return positions

@@ -144,6 +144,15 @@ def test_ranks_get_batches_of_similar_cost(word_vocab):
     assert steps.mean() / steps.max(axis=1).mean() > 0.88  # a random order gives 0.7
 
 
+@pytest.mark.parametrize("ranks", [2, 3, 4])
+def test_a_run_that_ends_in_batches_of_one_row_is_still_shared_evenly(word_vocab, ranks):
+    rows = [[5]] * 4 + [[5] * 12] * 40
+    mix, options = mix_of({"en-de": (rows, rows)}, word_vocab, sampled=False), {"with_indices": True}
+    shares = [origins(mix.batches(16, rank=rank, world_size=ranks, **options)) for rank in range(ranks)]
+    assert len({len(share) for share in shares}) == 1
+    assert sorted(index for share in shares for batch in share for _, index in batch) == list(range(44))
+
+
 def test_too_few_rows_for_the_ranks_is_an_error(word_vocab):
     with pytest.raises(HfmultiError, match="3 rows cannot be shared evenly among 4 ranks"):
         next(iter(mix_of(sized({"en-de": 3}), word_vocab).batches(rank=0, world_size=4)))

@@ -70,7 +70,7 @@ def test_the_default_layout_is_the_familys_own(tmp_path, make, codes, prefix, sh
     rows = [{"translation": {"en": english, "de": german}} for english, german in zip(ENGLISH, GERMAN, strict=True)]
     for ours in (
         {name: rows[order] for name, rows in batch.items()},
-        hfmulti.LanguagePairCollator(corpora.vocab)(rows),
+        hfmulti.LanguagePairCollator(corpora.vocab, "en")(rows),
     ):
         assert ours["input_ids"].tolist() == theirs["input_ids"].tolist()
         assert ours["attention_mask"].tolist() == theirs["attention_mask"].tolist()
@@ -87,7 +87,7 @@ def test_marian_refuses_the_direction_that_its_segmenters_were_not_made_for(tmp_
 
 def test_a_category_can_take_its_own_kind_of_language_token(word_vocab):
     vocab = word_vocab.with_languages(word_vocab.languages, kinds=["mined"])
-    collate = hfmulti.LanguagePairCollator(vocab, layout={"mined": Layout(kind="mined")})
+    collate = hfmulti.LanguagePairCollator(vocab, "en", layout={"mined": Layout(kind="mined")})
     batch = collate([{"ids": {"en": [5], "de": [6]}, "category": category} for category in ("main", "mined")])
     assert vocab.ids_to_tokens(batch["labels"][:, 0]) == ["__de__", "__de_mined__"]
 
