@@ -1,6 +1,6 @@
 """Texts and ids as users pass them, and the words behind tokens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,11 @@ def id_rows(ids: Any) -> tuple[list[list[int] | None], bool]:
         convert = next((name for name in ("to_pylist", "as_py", "tolist") if hasattr(value, name)), None)
         return getattr(value, convert)() if convert else value
 
-    rows = [plain(row) for row in plain(ids)]
+    if not isinstance(listed := plain(ids), Iterable):
+        raise HfmultiError(f"Only ids in a list or an array can be decoded, not {ids!r}.")
+    rows = [plain(row) for row in listed]
+    for row in (row for row in rows if isinstance(row, str | float)):
+        raise HfmultiError(f"Only ids can be decoded, which are whole numbers, not {row!r}.")
     nested = hasattr(getattr(ids, "type", None), "value_field") or getattr(ids, "ndim", 1) > 1
     single = not nested and all(isinstance(row, int) for row in rows)
     return ([rows] if single else rows), single

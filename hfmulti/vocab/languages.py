@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.vocab.definition import Definition
 from hfmulti.vocab.info import MAIN, Settings
-from hfmulti.vocab.wordlists import first_repeated, read_lines
+from hfmulti.vocab.wordlists import as_list, first_repeated, read_lines
 
 BARE = "{}"
 STYLES = ("__{}__", "[{}]", "<2{}>", ">>{}<<", BARE)
@@ -80,6 +80,7 @@ def _near(code: str, known: Iterable[str]) -> str:
 
 def in_order(codes: Iterable[str], languages: Any) -> list[str]:
     """The order given as a list or in a file, which may name more languages than the data has; else sorted."""
+    codes = _codes(codes)
     if languages is None or isinstance(languages, Mapping):
         return sorted({*codes, *_codes(languages or ())})
     if isinstance(languages, str | PathLike):
@@ -93,7 +94,7 @@ def in_order(codes: Iterable[str], languages: Any) -> list[str]:
 
 
 def _codes(codes: Iterable[Any]) -> list[str]:
-    codes = list(codes)
+    codes = as_list(codes, "The languages")
     for code in codes:
         if not isinstance(code, str) or code.split() != [code]:
             raise HfmultiError(f"{code!r} is no language code. In YAML, write Norwegian's as 'no', in quotes.")
@@ -116,7 +117,7 @@ class LanguageTokens:
     ) -> Settings:
         family = self.settings.family
         new: dict[str, str | None] = (
-            dict(new_languages) if isinstance(new_languages, Mapping) else dict.fromkeys(new_languages or ())
+            dict(new_languages) if isinstance(new_languages, Mapping) else dict.fromkeys(_codes(new_languages or ()))
         )
         _codes([*new, *renamed.values(), *filter(None, new.values())])
         meant = {name for code in order for name in fitting(renamed.get(code, code), new)}

@@ -16,6 +16,7 @@ from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.vocab.info import VocabInfo
 from hfmulti.vocab.loading import PARTS, Reader
 from hfmulti.vocab.vocab import Vocab, reopen
+from hfmulti.vocab.wordlists import as_list
 
 
 class PerLanguage(Vocab):
@@ -44,7 +45,7 @@ class PerLanguage(Vocab):
         return self if all(parts[code] is part for code, part in self._parts.items()) else PerLanguage(parts)
 
     def with_languages(self, codes: Iterable[str], **options: Any) -> Vocab:
-        codes = list(codes)
+        codes = as_list(codes, "The languages")
         return self._each(lambda part: part.with_languages(codes, **options))
 
     def with_tokens(self, tokens: Sequence[str]) -> Vocab:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from hfmulti import checks
 from hfmulti.arrays import list_array, valid_rows
 from hfmulti.errors import HfmultiError
 from hfmulti.vocab import loading, wordlists
@@ -104,13 +105,13 @@ class Vocab(Described):
         languages: Any = None,
         new_languages: Any = None,
         mask: bool | None = None,
-        plain: bool = True,
     ) -> "Vocab":
         """With a token for each language, then their variants kind by kind, then `<mask>`.
 
-        The plain tokens are the kind "main". Unless `kinds` places them they come first, or without `plain` not at all.
+        The plain tokens are the kind "main". Unless `kinds` places them they come first.
         """
-        kinds = [MAIN, *kinds] if plain and MAIN not in kinds else kinds
+        kinds = wordlists.as_list(kinds, "kinds")
+        kinds = [MAIN, *kinds] if MAIN not in kinds else kinds
         definition = self._definition.copy()
         needed = ("pad", "eos", "unk") if definition.is_word_list else ("pad", "eos")
         for role in (role for role in needed if role not in definition.roles()):
@@ -140,7 +141,7 @@ class Vocab(Described):
 
     def with_tokens(self, tokens: Sequence[str]) -> "Vocab":
         """With a control token for each of these that is no token yet."""
-        if not (new := [token for token in tokens if token not in self._definition.ids]):
+        if not (new := [token for token in wordlists.as_list(tokens, "tokens") if token not in self._definition.ids]):
             return self
         definition = self._definition.copy()
         for token in new:
@@ -149,7 +150,7 @@ class Vocab(Described):
 
     def padded(self, multiple: int) -> "Vocab":
         """With fairseq's fillers, `madeupword0000` and so on, up to a multiple of this size."""
-        if self._definition.size % multiple == 0:
+        if self._definition.size % checks.whole_number("The multiple", multiple) == 0:
             return self
         definition, numbers = self._definition.copy(), count()
         while definition.size % multiple:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from hfmulti import checks
 from hfmulti.arrays import INT32_MAX
 from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.vocab.definition import FIRST_FOUR
@@ -25,7 +26,7 @@ COUNTED = re.compile(r"(.+)([ \t])(\d+)( #fairseq:overwrite)?[ \t]*", re.DOTALL)
 def read_lines(path: str | PathLike[str]) -> list[str]:
     """Not `splitlines`: a word may be U+0085 or U+2028."""
     try:
-        text = Path(path).read_text("utf-8-sig")
+        text = Path(path).expanduser().read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise HfmultiError(f"{path} cannot be read as UTF-8 text: {error}") from error
     return text.removesuffix("\n").split("\n") if text else []
@@ -35,15 +36,15 @@ def first_repeated(words: Iterable[str]) -> str | None:
     return next((word for word, count in Counter(words).items() if count > 1), None)
 
 
-def _positive(name: str, value: Any) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) > 0):
-        raise HfmultiError(f"{name} must be a whole number above 0, not {value!r}.")
+def as_list(items: Iterable[Any], name: str) -> list[Any]:
+    """One string would be taken letter by letter."""
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise HfmultiError(f"{name} must be a list, not {'the string ' * isinstance(items, str)}{items!r}.")
+    return list(items)
 
 
 def _distinct_strings(words: Iterable[Any], where: str) -> list[str]:
-    if isinstance(words, str):
-        raise HfmultiError(f"{where} must be a list of words, not the string {words!r}.")
-    words = list(words)
+    words = as_list(words, where)
     for word in words:
         if not isinstance(word, str):
             raise HfmultiError(f"{where} holds {word!r}, which is not a string.")
@@ -71,15 +72,18 @@ def of_dict(ids: Mapping[str, int]) -> TokenizerJson:
 
 def first_fields(path: str | PathLike[str], delimiter: str, limit: int | None) -> list[str]:
     """What stands before any of the delimiter's characters on each line."""
-    _positive("vocab_size", limit)
-    lines = read_lines(path)[:limit]
+    lines = read_lines(path)[: checks.optional_whole_number("vocab_size", limit)]
     return [re.split(f"[{re.escape(delimiter)}]", line, maxsplit=1)[0] for line in lines] if delimiter else lines
 
 
 def counts_in(dataset: Any, columns: str | Sequence[str] | None) -> Counter[str]:
     """How often each string occurs in these columns of a `datasets` dataset, an Arrow table or a dict of lists."""
+    if isinstance(dataset, Mapping) and hasattr(dataset, "with_format"):
+        raise HfmultiError(f"Count the words of one split. This dataset has {', '.join(dataset)}.")
     if isinstance(dataset, Mapping):
         dataset = pa.table(dataset)
+    if not isinstance(dataset, pa.Table) and not hasattr(dataset, "with_format"):
+        raise HfmultiError(f"Words are counted in a dataset, a table or a dict of lists, not {type(dataset).__name__}.")
     tables = dataset.to_batches() if isinstance(dataset, pa.Table) else dataset.with_format("arrow").iter(100_000)
     counts: Counter[str] = Counter()
     for table in tables:
@@ -109,7 +113,7 @@ def of_counts(
     special_first: bool = True,
 ) -> TokenizerJson:
     """The commonest words first, and equally common ones by code point: fairseq's order, and MindSpore's."""
-    _positive("top_k", top_k)
+    top_k = checks.optional_whole_number("top_k", top_k)
     least, most = freq_range or (None, None)
     low, high = least or 0, float("inf") if most is None else most
     if not 0 <= low <= high:

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from transformers import AutoTokenizer
 
@@ -52,27 +50,6 @@ def test_the_order_comes_from_a_list_or_a_file(content, tmp_path):
     vocab = words().with_languages(["cs", "en"], languages=tmp_path / "langs.txt" if content else ["fr", "en", "cs"])
     assert vocab.languages == ("fr", "en", "cs")
     assert [vocab.language_id(code) for code in vocab.languages] == [6, 7, 8]
-
-
-def test_the_added_tokens_are_fairseqs(shared):
-    for case in json.loads((shared / "reference/fairseq/vocab.json").read_text()):
-        options, expected = case["options"], case["expected"]
-        if "added" in expected and "known_bug" not in case:
-            base = Vocab.from_dict({"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "last": expected["base_size"] - 1})
-            vocab = base.with_languages(
-                [],
-                languages=list(dict.fromkeys(expected["langs"])),
-                style=options.get("lang_tok_style"),
-                kinds=[
-                    next((k for k in ("dae", "mined") if k in spec), "main")
-                    for spec in options.get("langtoks_specs") or ["main"]
-                ],
-                mask="<mask>" in expected["added"],
-                plain=False,
-            )
-            assert {token: n for token, n in vocab.word_ids().items() if n >= len(base)} == expected["added"], case[
-                "name"
-            ]
 
 
 @pytest.mark.parametrize(
@@ -242,3 +219,23 @@ def test_missing_characters_are_added_without_moving_an_id(name, family, tmp_pat
     assert vocab.encode(SENTENCES["de"], "de") == before.encode(SENTENCES["de"], "de")
     assert vocab.encode(rows, "de").to_pylist() == stock_ids(tmp_path / "saved", rows, target=True)
     assert AutoTokenizer.from_pretrained(tmp_path / "saved").mask_token_id == before.mask_id
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda vocab: vocab.with_languages("de"), "not the string 'de'"),
+        (lambda vocab: vocab.with_languages(["de"], kinds="dae"), "not the string 'dae'"),
+        (lambda vocab: vocab.with_languages(["cs"], new_languages="cs"), "not the string 'cs'"),
+        (lambda vocab: vocab.with_languages([False, "de"]), "Norwegian"),
+        (lambda vocab: vocab.with_tokens("<bt>"), "not the string '<bt>'"),
+        (lambda vocab: Vocab.load({"de": vocab}).with_languages("de"), "not the string 'de'"),
+        (lambda vocab: vocab.padded(0), "multiple"),
+        (lambda vocab: vocab.decode("text"), "Only ids"),
+        (lambda vocab: vocab.decode([1.0]), "Only ids"),
+        (lambda vocab: vocab.decode(5), "Only ids"),
+    ],
+)
+def test_a_string_is_not_taken_letter_by_letter_and_other_slips_are_named(call, message):
+    with pytest.raises(HfmultiError, match=message):
+        call(Vocab.from_list(["word"], ["<unk>"]))

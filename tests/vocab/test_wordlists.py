@@ -113,3 +113,11 @@ def test_vocabularies_of_different_sizes_join_if_their_specials_agree():
         vocab.language_id("de")
     with pytest.raises(HfmultiError, match="must agree on the id of pad"):
         len(Vocab.load(parts | {"fr": Vocab.from_list([], SPECIALS[::-1])}))
+
+
+def test_what_is_not_one_dataset_is_named():
+    split = datasets.Dataset.from_dict({"words": ["a"]})
+    with pytest.raises(HfmultiError, match="This dataset has train"):
+        Vocab.from_dataset(datasets.DatasetDict(train=split))
+    with pytest.raises(HfmultiError, match="not list"):
+        Vocab.from_dataset(split.to_list())
