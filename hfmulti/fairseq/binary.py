@@ -22,7 +22,8 @@ _MAGIC, _OLD_MAGIC = b"MMIDIDX\0\0", b"TNTIDX\0\0"
 _HEADER = struct.Struct("<9sQBQ")  # the magic, a version, the code of the item type, the number of rows
 # By code: the item type, or the one of its size that spans can hold. No id is large enough to tell them apart.
 _TYPES = {1: np.uint8, 2: np.uint8, 3: np.uint16, 4: np.int32, 5: np.int64, 8: np.uint16, 9: np.int32, 10: np.int64}
-_GLANCE = 1024  # rows that are checked on opening, where reading them all would take as long as an epoch
+_GLANCE = 1024  # rows whose `</s>` is checked on opening
+_STRETCHES, _STRETCH = 64, 1 << 18  # of ids that are checked: reading all of a vast file would take minutes
 
 
 def exists(prefix: Path) -> bool:
@@ -76,12 +77,15 @@ class Binarized:
         return offsets
 
     def sentences(self, dictionary_size: int, thorough: bool = False) -> Chunk:
-        """The rows without their `</s>`. Unless `thorough`, only the first are held against the dictionary."""
+        """The rows without their `</s>`. Unless `thorough`, a vast file is checked in stretches from all over it."""
         ends = self.offsets[1:] if thorough else np.cumsum(self.sizes[:_GLANCE])
         if self.shortest < 1 or (self.values[ends - 1] != EOS).any():
             self._refuse("bin", f"has rows that do not end in </s>, which is id {EOS}", "It must be binarized text.")
-        if len(ends) and not 0 <= (seen := self.values[: ends[-1]]).min() <= seen.max() < dictionary_size:
-            fault = f"has ids up to {seen.max():,}, but the dictionary has only {dictionary_size:,} entries"
+        ids = self.values.view(f"u{self.values.itemsize}")  # which makes a negative id a vast one
+        step = _STRETCH if thorough else max(_STRETCH, len(ids) // _STRETCHES)
+        highest = max((int(ids[at : at + _STRETCH].max()) for at in range(0, len(ids), step)), default=0)
+        if highest >= dictionary_size:
+            fault = f"has ids up to {highest:,}, but the dictionary has only {dictionary_size:,} entries"
             self._refuse("bin", fault, "Give the dictionary that it was binarized with.")
         return self._chunk(1, False)
 

@@ -20,6 +20,7 @@ from hfmulti.fairseq.flags import Flags, direction_of, key_of
 from hfmulti.rows import Chunk, IdColumn, Ragged, StoredRows
 from hfmulti.rows.source import MAIN, Direction, is_monolingual
 from hfmulti.vocab import Vocab
+from hfmulti.vocab.definition import FIRST_FOUR
 from hfmulti.vocab.languages import STYLE_NAMES, in_order
 from hfmulti.vocab.wordlists import FILLER
 
@@ -53,6 +54,8 @@ class DataBin:
         mask = flags.lang_tok_style == "mbart" or any(map(is_monolingual, flags.extra_data))
         tokens = self._languages(), kinds, STYLE_NAMES[flags.lang_tok_style], mask
         loaded = {path: dictionaries.with_tokens(path, *tokens) for path in set(self.dictionary_of.values())}
+        # The language tokens come after these, and a binarized id must never be taken for one.
+        self._entries = {path: len(FIRST_FOUR) + len(each.counts()) for path, each in loaded.items()}
         own = {code: loaded[path] for code, path in self.dictionary_of.items()}
         joint = len(loaded) == 1 or len({tuple(dictionaries.words_of(each)) for each in loaded.values()}) == 1
         self.vocab = next(iter(own.values())) if joint else Vocab.load(own)
@@ -118,12 +121,12 @@ class DataBin:
 
     def _sentences(self, prefix: Path, language: str) -> Chunk:
         if prefix not in self._chunks:
-            vocab = self.vocab.for_language(language)
+            dictionary = self.dictionary_of[language]
             if self.flags.dataset_impl == "mmap":
-                self._chunks[prefix] = self._open(prefix).sentences(len(vocab), self.thorough)
+                self._chunks[prefix] = self._open(prefix).sentences(self._entries[dictionary], self.thorough)
             else:
-                if (dictionary := self.dictionary_of[language]) not in self._encoders:
-                    self._encoders[dictionary] = dictionaries.encoder(vocab)
+                if dictionary not in self._encoders:
+                    self._encoders[dictionary] = dictionaries.encoder(self.vocab.for_language(language))
                 self._chunks[prefix] = _encoded(prefix, self._encoders[dictionary])
         return self._chunks[prefix]
 
@@ -145,7 +148,7 @@ class DataBin:
             for code, given in ((direction.src, flags.source_dict), (str(direction.tgt), flags.target_dict)):
                 given = given or flags.fixed_dictionary
                 folders = [*flags.folders(MAIN), *flags.folders(direction.category)]
-                places = [Path(given)] if given else [folder / f"dict.{code}.txt" for folder in folders]
+                places = [Path(given).expanduser()] if given else [folder / f"dict.{code}.txt" for folder in folders]
                 if not (path := next(filter(Path.is_file, places), None)):
                     near = did_you_mean(places[0].name, (file.name for file in folders[0].glob("*dict*")))
                     raise HfmultiError(f"The dictionary {places[0]} does not exist. {near}")

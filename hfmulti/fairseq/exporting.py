@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 1 << 17
 def export_data_bin(store: Corpora | str | os.PathLike[str], destdir: str | os.PathLike[str]) -> None:
     """Main pairs go into `destdir`, and every other category into a folder of its name, for `--extra-data`."""
     opened, destination = (store if isinstance(store, Corpora) else load(store)).store, Path(destdir).expanduser()
-    if destination.exists() and any(destination.iterdir()):
+    if destination.is_dir() and any(destination.iterdir()):
         raise HfmultiError(f"{destdir} is not empty, and fairseq would mix what it holds with the export.")
     vocab, corpora = opened.vocab, opened.manifest.corpora
     own = {code: vocab.for_language(code) for corpus in corpora for code in corpus.languages}

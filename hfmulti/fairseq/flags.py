@@ -1,7 +1,7 @@
 """The data flags of `translation_multi_simple_epoch`, with fairseq's names and defaults."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,7 @@ from hfmulti.vocab.wordlists import read_lines
 Positive = Annotated[int, Meta(ge=1, le=2**56)]
 Natural = Annotated[int, Meta(ge=0, le=2**56)]
 Several = str | list[str]
+_USUAL_TEMPERATURE = 1.5
 
 
 class Flags(Struct, frozen=True, kw_only=True):
@@ -52,7 +53,7 @@ class Flags(Struct, frozen=True, kw_only=True):
     enable_lang_ids: bool = False
 
     sampling_method: Literal["uniform", "temperature", "concat", "RoundRobin"] = "concat"
-    sampling_temperature: Annotated[float, Meta(gt=0)] = 1.5
+    sampling_temperature: Annotated[float, Meta(gt=0)] = _USUAL_TEMPERATURE
     sampling_weights: dict[str, float] = {}
     sampling_weights_from_file: str | None = None
     virtual_data_size: Positive | None = None
@@ -74,7 +75,7 @@ class Flags(Struct, frozen=True, kw_only=True):
     num_shards: Positive | None = None
     shard_id: Natural | None = None
 
-    # For `mono_dae`, under the names of fairseq's denoising tasks. None is the default of `hfmulti.mono.Noise`.
+    # The rest are for `mono_dae`, named as in fairseq's denoising tasks. None is the default of `hfmulti.mono.Noise`.
     tokens_per_sample: Positive | None = None
     sample_break_mode: str | None = None
     mask: float | None = None
@@ -103,6 +104,23 @@ class Flags(Struct, frozen=True, kw_only=True):
     def generates(self) -> bool:
         """Whether this is a command line for one direction, as for `fairseq-generate`."""
         return self.source_lang is not None
+
+    def idle(self) -> Iterator[str]:
+        """Notices of flags that the others leave without effect, on which fairseq is silent."""
+        if unread := sorted(self.extra_data.keys() - self.extra_lang_pairs.keys()):
+            yield f"--extra-lang-pairs names no pair of {', '.join(unread)}, so none is read."
+        if self.generates:
+            return
+        if strange := sorted(self.langtoks.keys() - {MAIN, *self.extra_data}):
+            yield f"--langtoks has no effect on {', '.join(strange)}, which is neither {MAIN} nor in --extra-data."
+        if self.sampling_temperature != _USUAL_TEMPERATURE and self.sampling_method != "temperature":
+            yield "--sampling-temperature has no effect without --sampling-method temperature."
+        if self.sampling_method != "concat" and (self.sampling_weights or self.sampling_weights_from_file):
+            yield "--sampling-method has no effect beside sampling weights."
+        noise = self.__struct_fields__[self.__struct_fields__.index("tokens_per_sample") :]
+        given = [TASK.spelt(name) for name in noise if getattr(self, name) is not None]
+        if given and not any(map(is_monolingual, self.extra_data)):
+            yield f"Without mono_dae in --extra-data, these have no effect: {' '.join(given)}."
 
     def folders(self, category: str) -> list[Path]:
         given = self.data if category == MAIN else self.extra_data.get(category, "")

@@ -88,6 +88,8 @@ def preprocess(argv: Argv = (), **keywords: Any) -> list[Vocab]:
 @contextmanager
 def staged(destination: Path) -> Iterator[Path]:
     """A scratch folder whose contents move into `destination` once all are written."""
+    if destination.is_file():
+        raise HfmultiError(f"{destination} is a file. Name a folder for the data-bin.")
     destination.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=destination) as scratch:
         yield Path(scratch)
@@ -98,7 +100,7 @@ def staged(destination: Path) -> Iterator[Path]:
 def _dictionaries(flags: Flags) -> list[tuple[Vocab, bytes]]:
     def made(given: str | None, codes: list[str | None], threshold: int, nwords: int) -> tuple[Vocab, bytes]:
         if given:
-            return dictionaries.read_dictionary(given), Path(given).read_bytes()
+            return dictionaries.read_dictionary(given), Path(given).expanduser().read_bytes()
         if not flags.trainpref:
             raise HfmultiError("A dictionary is counted on --trainpref. Give that, or --srcdict and --tgtdict.")
         files = [_file(flags.trainpref, code) for code in codes]

@@ -204,10 +204,10 @@ class Subset:
         if file := flags.sampling_weights_from_file:
             if flags.sampling_weights:
                 warnings.warn(f"The weights come from {file}, so --sampling-weights is ignored.", stacklevel=4)
-            if not Path(file).is_file():
+            if not (path := Path(file).expanduser()).is_file():
                 raise HfmultiError(f"--sampling-weights-from-file {file} does not exist.")
         if file or flags.sampling_weights:
-            given: Any = read_weights(Path(file) if file else flags.sampling_weights)
+            given: Any = read_weights(path if file else flags.sampling_weights)
             if missing := [key for key in self.keys if key not in given]:
                 raise HfmultiError(f"No sampling weight is given for {', '.join(missing[:8])}. Give one, or 0.")
             weights = [given[key] for key in self.keys]

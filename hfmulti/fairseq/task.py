@@ -34,8 +34,8 @@ class Task:
                 if self.vocab.for_language(code).fingerprint != self.vocab.for_language(first).fingerprint:
                     files = " and ".join(str(self.data.dictionary_of[each]) for each in (first, code))
                     raise HfmultiError(f"{files} differ, but one embedding would read both. Binarize with one of them.")
-        if idle := sorted(flags.extra_data.keys() - flags.extra_lang_pairs.keys()):
-            warnings.warn(f"--extra-lang-pairs names no pair of {', '.join(idle)}, so none is read.", stacklevel=3)
+        for notice in flags.idle():
+            warnings.warn(notice, stacklevel=3)
 
     @property
     def langs(self) -> list[str]:
@@ -75,6 +75,8 @@ def batch_by_size(
     tokens = checks.optional_whole_number("max_tokens", max_tokens) or _NO_LIMIT
     rows = checks.optional_whole_number("max_sentences", max_sentences) or _NO_LIMIT
     multiples = np.array([checks.whole_number("required_batch_size_multiple", required_batch_size_multiple), 1])
+    if sizes.min(initial=0) < 0:
+        raise HfmultiError(f"A length cannot be {sizes.min()}.")
     if (longest := int(sizes.max(initial=0))) > tokens:
         raise HfmultiError(f"A length of {longest:,} is over max_tokens={tokens:,}.")
     batches = grouping.cut(sizes, np.full(2, _NO_LIMIT), tokens, rows, multiples, False, np.inf)

@@ -36,6 +36,8 @@ class Flags(Struct, frozen=True, kw_only=True):
     overwrite: bool = False
     data_type: str = "text"
     model_type: str = "text"
+    data_task: Literal["seq2seq"] = "seq2seq"
+    model_task: Literal["seq2seq"] = "seq2seq"
     pair: str | None = None  # hfmulti's own: the languages, which OpenNMT never names
 
     train_src: list[str] = []
@@ -88,8 +90,10 @@ class Flags(Struct, frozen=True, kw_only=True):
         if self.data_weights and len(self.data_weights) != max(len(self.data_ids), 1):
             counts = f"-data_ids lists {len(self.data_ids)} and -data_weights {len(self.data_weights)}"
             raise HfmultiError(f"{counts}. Give each corpus one weight.")
-        if (self.valid_src is None) != (self.valid_tgt is None):
-            raise HfmultiError("-valid_src and -valid_tgt go together.")
+        if (self.valid_src is None) != (self.valid_tgt is None) or (self.valid_align and not self.valid_src):
+            raise HfmultiError("-valid_src and -valid_tgt go together, and -valid_align needs both.")
+        if self.train_src and self.share_vocab and self.tgt_vocab not in (None, self.src_vocab):
+            raise HfmultiError(f"-share_vocab takes one file, as -src_vocab. It would not read {self.tgt_vocab}.")
         if self.train_src and isinstance(self.data, dict):
             raise HfmultiError("Give -train_src or a `data` section, not both.")
         if (self.src_subword_nbest, self.tgt_subword_nbest) != (1, 1):
@@ -107,6 +111,7 @@ _DIALECT = Dialect(
         **dict.fromkeys(("features_vocabs_prefix", "n_src_feats", "src_feats_defaults"), "Words have no features."),
         **dict.fromkeys(("dynamic_dict", "copy_attn"), "Batches hold no maps for copy attention."),
         **dict.fromkeys(("src_suffix", "tgt_suffix"), "Give `batches` a layout."),
+        **dict.fromkeys(("src_vocab_threshold", "tgt_vocab_threshold"), "A SentencePiece model uses all its pieces."),
         "lower": "Build with the text step CaseFold.",
         "filter_valid": "Validation sets come whole.",
     },

@@ -248,3 +248,15 @@ def test_the_commands_go_from_text_to_a_store_and_back(raw, tmp_path, monkeypatc
     assert [each.exit_code for each in outputs] == [0, 0, 0, 0, 1]
     assert "unused: --arch" in outputs[1].output and "--curriculum is not supported" in outputs[4].output
     assert rows_of(fairseq.load("again").train.batches()) == plain.read("bin/train.de-en.de")
+
+
+@pytest.mark.parametrize("stretch", [1 << 18, 8])
+def test_ids_past_the_dictionary_are_found_late_in_a_file_and_never_taken_for_language_tokens(
+    copy, monkeypatch, stretch
+):
+    monkeypatch.setattr(fairseq.binary, "_STRETCH", stretch)
+    first_token = fairseq.load(copy).vocab.language_id("de")
+    for code in ("en", "de"):
+        plain.write(copy / f"train.en-de.{code}", [[5, EOS]] * 2000 + [[first_token, EOS]] * 100)
+    with pytest.raises(HfmultiError, match=f"ids up to {first_token}, but the dictionary has only {first_token} "):
+        fairseq.load(copy).subset("train")

@@ -105,3 +105,17 @@ def test_subsets_are_named_by_their_flags(corpus):
 def test_validation_has_batch_sizes_of_its_own():
     task = fairseq.load("a --lang-pairs en-de --batch-size 3 --batch-size-valid 5")
     assert [max(b["nsentences"] for b in each.batches()) for each in (task.train, *task.valid)] == [3, 5]
+
+
+@pytest.mark.parametrize(
+    ("flags", "notice"),
+    [
+        ("--sampling-temperature 5", "no effect without --sampling-method temperature"),
+        ("""--sampling-method uniform --sampling-weights '{"main:en-de": 1}'""", "no effect beside sampling weights"),
+        ("""--langtoks '{"mian": ("src", "tgt")}'""", "no effect on mian"),
+        ("--mask 0.3 --rotate 0", "no effect: --mask --rotate"),
+    ],
+)
+def test_a_flag_that_the_others_leave_without_effect_is_pointed_out(flags, notice):
+    with pytest.warns(match=notice):
+        fairseq.load(f"a --lang-pairs en-de {flags}")

@@ -218,3 +218,17 @@ def test_the_commands_build_and_plan():
     plan = CliRunner().invoke(main, "opennmt plan -data s -data_ids A B -data_weights 1 7")
     assert (built.exit_code, plan.exit_code) == (0, 0)
     assert "87.50%" in plan.output
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-share_vocab -tgt_vocab words", "would not read words"),
+        ("-valid_align links", "-valid_align needs both"),
+        ("-src_vocab_threshold 50", "not supported"),
+        ("-model_task lm", "cannot be 'lm'"),
+    ],
+)
+def test_a_data_flag_that_would_be_ignored_is_refused(flags, message):
+    with pytest.raises(HfmultiError, match=message):
+        opennmt.recipe(f"-train_src a -train_tgt b {flags}")

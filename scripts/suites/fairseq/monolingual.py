@@ -57,6 +57,7 @@ def denoising(options: Case, expected: Case, case: Case) -> Iterator[Outcome]:
     ends = np.cumsum([FIRST_WORD, *(length - 1 for length in options.pop("sentence_lengths"))])
     sentences = [[*range(start, stop), EOS] for start, stop in pairwise(ends)]
     blocks = TokenBlocks.of_sentences(sentences, options.pop("tokens_per_sample") - 2, "complete")
+    yield compare("blocks", len(blocks), expected["blocks"])
     yield compare("block_lengths", (blocks.sizes + 2).tolist(), expected["block_lengths"])
     if "spans_overlap" in case.get("known_bug", ()):
         yield because("the masked share", "spans_overlap")
