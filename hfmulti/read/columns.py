@@ -13,7 +13,10 @@ from hfmulti.read.shape import check_kept, is_score, languages_among
 
 Sample = Mapping[str, Sequence[object]]  # the first values under each heading; nested ones read `translation.en`
 NESTED = "translation."
-_SIDES = ("(source|src|original|input)", "(target|tgt|trg|translation|translated|reference|ref|output)")
+_SIDES = (
+    "(source|src|original|input|sentence_?1)",
+    "(target|tgt|trg|translation|translated|reference|ref|output|sentence_?2)",
+)
 _ALSO_WORDS = ("id", "no", "cat", "ts", "sl", "tl", "lat", "ind")
 
 
@@ -125,7 +128,7 @@ def _by_language(sample: Sample, hint: Hint, options: ReadOptions) -> dict[str, 
         overlap = any(best_match(code, found) for code in wanted_codes)
         raise (HfmultiError if overlap else Unrecognised)(
             f"its columns are {', '.join(found)}, but its name or options say {', '.join(wanted_codes)}. "
-            "Give `languages` or `columns`."
+            "Give `languages` or `columns`, or `header: false` if these are the words of a row."
         )
     return found
 

@@ -139,6 +139,10 @@ def _with_or_without_header(heads: list[_Head], hint: Hint, options: ReadOptions
             except Unrecognised as problem:
                 problems += [problem] if len(row) == head.width else []
                 continue
+            except HfmultiError:
+                if doubtful:  # a row of a glossary, then
+                    continue
+                raise
             if doubtful and not by_heading:
                 raise Unrecognised(
                     f"line {head.lines[start]} looks like a header, but the lines above it look like rows. "

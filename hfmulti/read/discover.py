@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import PurePosixPath
+from typing import Any
 
 from hfmulti.errors import HfmultiError
-from hfmulti.read import names
+from hfmulti.read import copies, names
 from hfmulti.read.files import File
 from hfmulti.read.formats import Hint, Unrecognised, aligned_reader, table_readers
 from hfmulti.read.languages import is_common
+from hfmulti.read.lines import head
 from hfmulti.read.listing import Listed
 from hfmulti.read.parts import Part, Skipped
 from hfmulti.read.places import Placed, place
@@ -20,7 +22,11 @@ from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.shape import check_kept, languages_among
 
 UNWANTED = "not in the languages asked for"
-_NOT_CORPORA = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|codes|bpecodes)($|\.)")
+_NO_TEXTS = "a side file, with no text files of the same name being read"
+_NOT_CORPORA = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|(bpe[._-]?)?codes|stopwords|nonbreaking_prefix"
+    r"|truecase-model|(.*[._-])?(hyp|hypos?|hypothes[ei]s|preds?|predictions?))($|\.)"
+)
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
 
 
@@ -35,28 +41,44 @@ def discover(listing: Iterable[Listed | Skipped], options: ReadOptions, lenient:
     found: list[Part | Skipped] = []
     groups: dict[tuple[object, ...], _Group] = defaultdict(_Group)
     tables: dict[object, File] = {}
+    named = set()
     for item in listing:
         if isinstance(item, Skipped):
             found.append(item)
             continue
         placed = place(item, options)
         name = placed.name
+        named |= {item.file} if item.named else set()
         if _NOT_CORPORA.match(name.stem) and not item.named:
             found.append(Skipped(item.file.name, "not a corpus, by its name"))
         elif placed.unwanted:
             found.append(Skipped(item.file.name, UNWANTED))
         elif name.format not in (None, "text", "sgml"):
             _refuse_copy(tables.setdefault((*_group_key(placed), name.format, name.language), item.file), item.file)
-            found += _attempt(partial(_table, placed, options), [placed], lenient)
+            found += _attempt(partial(_table, placed, options), [item.file], lenient)
         elif name.side or name.language:
             group = groups[_group_key(placed)]
             (group.sides if name.side else group.texts).append(placed)
         else:
             found.append(_skip(placed, _why_unknown(placed)))
     _adopt_sides(groups)
+    paired = defaultdict(list)
+    for group in groups.values():
+        for text in group.texts if len(group.texts) > 1 else ():
+            paired[_folder(text), text.name.language].append(text)
     for group in chain.from_iterable(map(_by_archive, groups.values())):
-        found += _attempt(partial(_aligned, group, options), group.texts + group.sides, lenient)
-    return found
+        files = [placed.listed.file for placed in group.texts + group.sides]
+        found += _attempt(partial(_aligned, group, paired, options), files, lenient)
+    return _without_copies(found, named, lenient)
+
+
+def _without_copies(found: list[Part | Skipped], named: set[File], lenient: bool) -> list[Part | Skipped]:
+    skipped: list[Part | Skipped] = []
+    for family in copies.families([p for p in found if isinstance(p, Part) and p.reader.files[0] not in named]):
+        files = [file for part in family for file in part.reader.files]
+        skipped += _attempt(partial(copies.tokenised_copies, family), files, lenient)
+    gone = {item.path for item in skipped if isinstance(item, Skipped)}
+    return [item for item in found if not (isinstance(item, Part) and item.name in gone)] + skipped
 
 
 def explicit_part(files: Mapping[str, Listed], options: ReadOptions) -> Part:
@@ -80,6 +102,10 @@ def _group_key(placed: Placed) -> tuple[object, ...]:
     outer_splits = tuple(map(names.splits_in, filter(names.splits_in, placed.listed.around)))
     key = (folder, *placed.folders, outer_splits, name.stem, name.format == "sgml")
     return (*key, name.language) if placed.mono else (*key, None, *name.pairs)
+
+
+def _folder(placed: Placed) -> str:
+    return str(placed.listed.file).rpartition("/")[0]
 
 
 def _by_archive(group: _Group) -> list[_Group]:
@@ -112,28 +138,33 @@ def _adopt_sides(groups: dict[tuple[object, ...], _Group]) -> None:
                     text.name.pairs = side.name.pairs
 
 
-def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
+def _aligned(group: _Group, paired: Mapping[Any, list[Placed]], options: ReadOptions) -> list[Part | Skipped]:
+    """`paired` has the files that have partners, by folder and language."""
     texts, skipped = _credible(group.texts, options)
     if not texts:
-        return [*skipped, *(_skip(side, "a side file with no text files of the same name") for side in group.sides)]
+        return [*skipped, *(_skip(side, _NO_TEXTS) for side in group.sides)]
     first = texts[0]
+    if len(texts) == 1 and not (first.mono or first.own_pair):
+        _settle_lone(first, paired.get((_folder(first), first.name.language), []))
+        if first.mono and options.languages:
+            return [*skipped, Skipped(first.listed.file.name, UNWANTED)]
     by_language = _one_each((text.name.language or "", text.listed.file) for text in texts)
     kept = _one_each((side.name.side or "", side.listed.file) for side in group.sides)
     if first.name.pairs and not first.mono:
         pair = next((pair for pair in first.name.pairs if set(pair) == set(by_language)), None)
         if not pair:
             missing = " or ".join(sorted({code for pair in first.name.pairs for code in pair} - set(by_language)))
-            raise HfmultiError(
-                f"{first.listed.file} has no partner: no file of the same name holds its {missing} side. "
-                "Add that file, or move this one under mono/ if it is monolingual."
-            )
+            raise _no_partner(first, f"its {missing} side")
         order: Sequence[str] = pair
     else:
         roles = {text.name.language: text.name.role for text in texts}
         order = sorted(by_language, key=lambda code: (roles[code] != 0, code))
         undirected = len(order) > 1 and not options.languages and 0 not in roles.values()
-        if undirected and options.one_way:
-            raise HfmultiError(f"{first.listed.file} is one-way, but its name does not say which way. Set `pair`.")
+        if undirected and options.is_one_way(first.category(options, parallel=True)):
+            raise HfmultiError(
+                f"{first.listed.file} is one-way, as back-translations are, but its name does not say which way. "
+                f"Put the pair in the names ({first.name.stem}.SOURCE-TARGET.{first.name.language}), or set `pair`."
+            )
         if undirected and "alignment" in kept:
             raise HfmultiError(
                 f"{kept['alignment']} does not say which language its links start from. "
@@ -149,6 +180,25 @@ def _aligned(group: _Group, options: ReadOptions) -> list[Part | Skipped]:
     return [*skipped, first.part(reader, options)]
 
 
+def _settle_lone(text: Placed, neighbours: list[Placed]) -> None:
+    """A file with no partner is monolingual, unless it is named like the sides of the pairs around it."""
+    stem, splits = text.name.stem, names.splits_in(text.name.stem)
+    if any(other.own_pair and names.splits_in(other.name.stem) == splits for other in neighbours):
+        text.mono = True  # IWSLT's train.en, beside train.tags.de-en.en
+    elif any(splits or re.sub(r"\d", "", other.name.stem) == re.sub(r"\d", "", stem) for other in neighbours):
+        raise _no_partner(text, "a translation, as for the files beside it")
+
+
+def _no_partner(text: Placed, missing: str) -> HfmultiError:
+    file = text.listed.file
+    if text.listed.named:
+        return HfmultiError(f"{file} has no partner for {missing}. Give both files as a list, or their folder.")
+    return HfmultiError(
+        f"{file} has no partner: no file of the same name holds {missing}. "
+        "Add that file, or move this one under mono/ if it is monolingual."
+    )
+
+
 def _credible(texts: list[Placed], options: ReadOptions) -> tuple[list[Placed], list[Skipped]]:
     """Those files of a group whose endings are languages, and the others."""
     good, skipped = [], []
@@ -156,6 +206,8 @@ def _credible(texts: list[Placed], options: ReadOptions) -> tuple[list[Placed], 
         code, pairs = text.name.language or "", text.name.pairs
         if pairs and not text.mono and not any(code in pair for pair in pairs):
             skipped.append(_skip(text, f"{code} is not a language of the pair {'-'.join(pairs[0])}"))
+        elif code == "id" and len(texts) > 2 and b" " not in bytes(head(text.listed.file, options.encoding or "utf-8")):
+            skipped.append(_skip(text, "ids, not Indonesian, as it has no spaces; if it is, name it in a recipe"))
         else:
             good.append(text)
     if len(good) == 1 and not (good[0].mono or good[0].name.pairs or options.languages):
@@ -189,24 +241,21 @@ def _table(placed: Placed, options: ReadOptions) -> list[Part | Skipped]:
         readers = table_readers(file, name.format or "", Hint(name.pairs, name.language, placed.mono), options)
     except Unrecognised as error:
         # A table that is named like a corpus surely is one.
-        if (placed.sure or options.columns) and not error.other_kind:
+        if (placed.own_pair or names.is_plain_split(name.stem) or options.columns) and not error.other_kind:
             raise HfmultiError(f"{file}: {error}") from None
         return [_skip(placed, str(error))]
     except HfmultiError as error:
         raise HfmultiError(str(error) if str(file) in str(error) else f"{file}: {error}") from None
-    notes = [Skipped(file.name, f"read, but for {note}") for reader in readers if (note := reader.left_out())]
-    return [*(placed.part(reader, options) for reader in readers), *notes]
+    return [placed.part(reader, options) for reader in readers]
 
 
-def _attempt(read: Callable[[], list[Part | Skipped]], files: list[Placed], lenient: bool) -> list[Part | Skipped]:
+def _attempt(read: Callable[[], Sequence[Part | Skipped]], files: list[File], lenient: bool) -> list[Part | Skipped]:
     try:
-        return read()
+        return list(read())
     except HfmultiError as error:
         if not lenient:
             raise
-        return [
-            Skipped(placed.listed.file.name, str(error).removeprefix(f"{placed.listed.file}: ")) for placed in files
-        ]
+        return [Skipped(file.name, str(error).removeprefix(f"{file}: ")) for file in files]
 
 
 def _skip(placed: Placed, reason: str) -> Skipped:

@@ -54,7 +54,7 @@ def _item(part: Part) -> str:
     return (
         f"  - files:{files}\n    languages: [{', '.join(map(_scalar, part.languages))}]\n"
         f"    category: {_scalar(part.category)}\n    split: {part.split}\n"
-    )
+    ) + ("    one_way: true\n" if part.one_way else "")
 
 
 def _scalar(word: str) -> str:

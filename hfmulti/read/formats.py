@@ -1,5 +1,6 @@
 """Which reader reads which format. Those of tables and XML are imported when first needed."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -9,6 +10,7 @@ from hfmulti.read.files import File
 from hfmulti.read.parts import Reader
 from hfmulti.read.plain import Aligned, Monolingual
 from hfmulti.read.recipe import ReadOptions
+from hfmulti.read.talks import Talks
 
 _MODULES = {"tsv": "delimited", "csv": "delimited"}
 
@@ -44,6 +46,8 @@ def aligned_reader(
         from hfmulti.read.sgml import Sgml
 
         reader = Sgml
+    elif len(texts) == 2 and all(re.search(r"(^|/)train\.tags\.", file.name) for file in texts.values()):
+        reader = Talks
     return reader((*texts.values(), *kept.values()), tuple(texts), tuple(kept), options.encoding or "utf-8")
 
 

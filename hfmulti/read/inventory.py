@@ -108,6 +108,8 @@ class Finder:
         for item in found:
             if isinstance(item, Part):
                 self.inventory.parts.append(item)
+                if note := item.reader.left_out():
+                    self.inventory.skipped.append(Skipped(item.name, f"read, but for {note}"))
             else:
                 self.inventory.skipped.append(item)
 

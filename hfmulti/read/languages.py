@@ -10,36 +10,38 @@ _COMMON = """
 af afr afrikaans, ak aka akan, am amh amharic, ar ara arabic, as asm assamese, ay aym aymara, az aze azerbaijani,
 ba bashkir, be bel belarusian, bg bul bulgarian, bm bam bambara, bn ben bengali, bo bod tibetan, br bre breton,
 bs bos bosnian, ca cat catalan, cs ces cze czech, cy cym welsh, da dan danish, de deu ger german deutsch,
-dv div dhivehi, dz dzo dzongkha, ee ewe, el ell gre greek, en eng english, eo epo esperanto, es spa spanish español,
-et est estonian, eu eus basque, fa fas pes persian farsi, ff ful fula, fi fin finnish, fj fij fijian, fo fao faroese,
-fr fra fre french français, fy fry frisian, ga gle irish, gd gla gaelic, gl glg galician, gn grn guarani,
-gu guj gujarati, ha hau hausa, he heb hebrew, hi hin hindi, hr hrv croatian, ht hat haitian, hu hun hungarian,
-hy hye armenian, id ind indonesian, ig ibo igbo, is isl icelandic, it ita italian italiano, iu iku inuktitut,
-ja jpn japanese, jv jav javanese, ka kat georgian, kk kaz kazakh, km khm khmer, kn kan kannada, ko kor korean,
-ku kur kurdish, ky kir kyrgyz, la lat latin, lb ltz luxembourgish, lg lug luganda, ln lin lingala, lo lao,
-lt lit lithuanian, lv lav latvian, mg mlg malagasy, mi mri maori, mk mkd macedonian, ml mal malayalam,
-mn mon mongolian, mr mar marathi, ms msa malay, mt mlt maltese, my mya burmese, nb nob bokmål, ne nep nepali,
-nl nld dut dutch, nn nno nynorsk, no nor norwegian, ny nya chichewa, oc oci occitan, om orm oromo, or ori odia,
-pa pan punjabi, pl pol polish, ps pus pashto, pt por portuguese português, qu que quechua, rn kirundi,
-ro ron romanian, ru rus russian, rw kin kinyarwanda, sa san sanskrit, sd snd sindhi, si sin sinhala, sk slk slovak,
-sl slv slovenian, sm smo samoan, sn sna shona, so som somali, sq sqi albanian, sr srp serbian, ss ssw swati,
-st sot sesotho, su sun sundanese, sv swe swedish, sw swa swh swahili, ta tam tamil, te tel telugu, tg tgk tajik,
-th tha thai, ti tir tigrinya, tk tuk turkmen, tl tgl tagalog, tn tsn tswana, tr tur turkish, ts tso tsonga,
-tt tat tatar, tw twi, ug uig uyghur, uk ukr ukrainian, ur urd urdu, uz uzb uzbek, ve ven venda,
+dv div dhivehi, dz dzo dzongkha, ee ewe, el ell gre greek, en eng english englisch, eo epo esperanto,
+es spa spanish español, et est estonian, eu eus basque, fa fas pes persian farsi, ff ful fula, fi fin finnish,
+fj fij fijian, fo fao faroese, fr fra fre french français, fy fry frisian, ga gle irish, gd gla gaelic,
+gl glg galician, gn grn guarani, gu guj gujarati, ha hau hausa, he heb hebrew, hi hin hindi, hr hrv croatian,
+ht hat haitian, hu hun hungarian, hy hye armenian, id ind indonesian, ig ibo igbo, is isl icelandic,
+it ita italian italiano, iu iku inuktitut, ja jpn japanese, jv jav javanese, ka kat georgian, kk kaz kazakh,
+km khm khmer, kn kan kannada, ko kor korean, ku kur kurdish, ky kir kyrgyz, la lat latin, lb ltz luxembourgish,
+lg lug luganda, ln lin lingala, lo lao, lt lit lithuanian, lv lav latvian, mg mlg malagasy, mi mri maori,
+mk mkd macedonian, ml mal malayalam, mn mon mongolian, mr mar marathi, ms msa malay, mt mlt maltese, my mya burmese,
+nb nob bokmål, ne nep nepali, nl nld dut dutch, nn nno nynorsk, no nor norwegian, ny nya chichewa, oc oci occitan,
+om orm oromo, or ori odia, pa pan punjabi, pl pol polish, ps pus pashto, pt por portuguese português, qu que quechua,
+rn kirundi, ro ron romanian, ru rus russian, rw kin kinyarwanda, sa san sanskrit, sd snd sindhi, si sin sinhala,
+sk slk slovak, sl slv slovenian, sm smo samoan, sn sna shona, so som somali, sq sqi albanian, sr srp serbian,
+ss ssw swati, st sot sesotho, su sun sundanese, sv swe swedish, sw swa swh swahili, ta tam tamil, te tel telugu,
+tg tgk tajik, th tha thai, ti tir tigrinya, tk tuk turkmen, tl tgl tagalog, tn tsn tswana, tr tur turkish,
+ts tso tsonga, tt tat tatar, tw twi, ug uig uyghur, uk ukr ukrainian, ur urd urdu, uz uzb uzbek, ve ven venda,
 vi vie vietnamese, wo wol wolof, xh xho xhosa, yi yid yiddish, yo yor yoruba, zh zho chi cmn chinese, zu zul zulu,
 arb, ast, ceb, ckb, fil, hsb, kab, yue
 """
 _SHORT = {word: row.split()[0] for row in _COMMON.split(",") for word in row.split()}
 # File types, and the words that mark a stage or a side.
 _NOT_CODES = frozenset(
-    """all alt aux bak bat bib bin bpe cfg cpp css csv dat db dev doc err exe gif gz htm hyp ids idx ini jar jpg
-    js key lc len log lst map md new npy npz num ods old org out pdf pe php pid pkl png pos ppt pth py pyc rar
-    raw rb ref rs rst rtf sav sgm sh sp spm sql src srt svg swp tab tag tar tc tex tgt tgz tmp tmx tok trg tst tsv txt
-    uid url val voc wav xlf xls xml yml zip""".split()  # noqa: SIM905
+    """all alt aux bak bat bib bin bpe cfg cpp css csv dat db dep dev doc dom err exe gif gz htm hyp ids idx ini jar
+    jpg js key lc lem len lid log lst map md ner new npy npz num ods old org out pdf pe php pid pkl png pos
+    ppt pth py pyc rar raw rb ref rs rst rtf sav seg sgm sh sp spm sql src srl srt svg swp tab tag tar tc tex tgt tgz
+    tmp tmx tok trg tst tsv txt uid url val voc wav xlf xls xml yml zip""".split()  # noqa: SIM905
 )
 _CODE = re.compile(r"([A-Za-z]{2,3})((?:[-_](?:[A-Za-z]{4}|[A-Za-z]{2}|\d{3})){0,2})")
 _SCRIPTS = "latn cyrl arab hans hant deva"  # also taken in lower case, where other four letters are a word
 _VARIETIES = ("pt-br", "pt-pt", "zh-tw", "fr-ca", "fr-fr", "es-es", "de-de")  # not Breton, Twi or Catalan
+_LABEL = "(?:source|src|target|tgt|trg|original|translation|text|sentence|sent)"
+_LABELLED = re.compile(rf"(?i){_LABEL}[ _(\[]+([\w-]+)[)\]]?|([\w-]+)[ _]{_LABEL}")
 _REGULAR = re.compile(r"[a-z]{2,3}([-_][A-Z][a-z]{3})?([-_]([A-Z]{2}|\d{3}))?")
 
 
@@ -69,11 +71,13 @@ def spelled(code: str) -> str:
 
 
 def language_of(heading: str) -> str | None:
-    """The language that a column's heading names: `DE`, `German`, `text_de`."""
+    """The language that a column's heading names: `DE`, `German`, `text_de`, `Target (DE)`, `English (US)`."""
     word = re.sub(r"(?i)^(text|sentence)[ _.-]|[ _.-](text|sentence)$", "", heading.strip())
     if is_code(word):
         return spelled(word)
-    return _SHORT.get(word.lower())
+    if (labelled := _LABELLED.fullmatch(word)) and (word := labelled[1] or labelled[2]).lower() not in ("id", "no"):
+        return spelled(word) if is_common(word) else _SHORT.get(word.lower())
+    return None if labelled else _SHORT.get(re.sub(r" ?\(.*\)$", "", word).lower())
 
 
 def best_match(wanted: str, codes: Iterable[str]) -> list[str]:

@@ -25,14 +25,18 @@ SIDE_FILES = {
     **dict.fromkeys(("align", "alignment", "alignments", "talp", "pharaoh"), "alignment"),
 }
 ROLES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1, "ref": 1}
-_STAGES = re.compile(r"(de)?tok|bpe\d*|spm?|tc|lc|true|norm|clean|raw|filtered|shuffled|deduped|\d+")
+TOKENISED = re.compile(r"tok|tokeni[sz]ed|bpe\d*k?|spm?|seg|tc|lc|true")
+STAGES = re.compile(rf"{TOKENISED.pattern}|detok|norm|clean(ed)?|raw|filtered|shuf(fled)?|dedup(ed)?|\d+")
 _SPLITS: dict[Split, str] = {
     "test": r"(test|tst|eval)(s|ing|uation)?(sets?|data)?|(news\w*|wmt|general|dev|flores)test\w*|newssyscomb"
-    r"|h[eo]ldout",
-    "validation": r"(val|valid|validation|dev|devel|development|tune|tuning)(sets?|data)?|(news\w*|wmt|flores)dev",
+    r"|h[eo]ldout|test[a-d]|(blind|full|mini|small)test",
+    "validation": r"(val|valid|validation|dev|devel|development|tune|tuning)(sets?|data)?"
+    r"|(news\w*|wmt|flores|mini|small)dev",
     "train": r"train(ing)?(sets?|data)?",
 }
-_BENCHMARKS = r"flores|ntrex"  # evaluation data, whether or not a split is named
+_BENCHMARKS = (
+    r"(?<![a-z])((flores|ntrex)(?![a-z])|(nist|mt)0[2-9](?!\d))"  # evaluation data, whether or not a split is named
+)
 _SHARD = re.compile(r"[-_.]\d+-of-\d+.*|[-_.](part|shard)[-_.]?\d+")
 _PLAIN_SPLITS = ("train", "training", "valid", "validation", "val", "dev", "test")
 
@@ -45,7 +49,7 @@ def splits_in(name: str) -> tuple[Split, ...]:
     name = re.sub(r"(?<!la)(test|tst|dev)(?=\d{2})", r" \1 ", name.lower())
     words = re.findall(r"[a-z]+", name)
     found = tuple(split for split, pattern in _SPLITS.items() if any(re.fullmatch(pattern, word) for word in words))
-    return found or (("test",) if any(re.fullmatch(_BENCHMARKS, word) for word in words) else ())
+    return found or (("test",) if re.search(_BENCHMARKS, name) else ())
 
 
 def is_evaluation(name: str) -> bool:
@@ -58,6 +62,10 @@ def is_plain_split(name: str) -> bool:
 
 def is_mono(folder: str) -> bool:
     return folder == "mono" or folder.startswith("mono_")
+
+
+def is_back_translated(name: str) -> bool:
+    return bool(re.search(r"(?i)(^|[\W_])(bt($|[\W_\d])|back[-_ ]?translat)", name))
 
 
 def as_category(*names: str) -> str:
@@ -109,7 +117,7 @@ def pairs_in(word: str) -> list[tuple[str, str]]:
 def _take_side(name: Name, words: list[str], mono: bool) -> None:
     """Fill in what one of several aligned files holds, and take the words that say so out of `words`."""
     at = len(words) - 1
-    while at > 1 and _STAGES.fullmatch(words[at]) and not _pair_ending_in(words[:at], words[at]):
+    while at > 1 and STAGES.fullmatch(words[at]) and not _pair_ending_in(words[:at], words[at]):
         at -= 1
     last = words[at]
     before = words[:at]
@@ -124,6 +132,8 @@ def _take_side(name: Name, words: list[str], mono: bool) -> None:
     elif not mono and (pairs := pairs_in(last)):
         name.pairs, name.format = pairs, "tsv"  # corpus.en-de holds both languages
         del words[at]
+    elif at > 1 and is_common(before[-1]) and is_code(last) and (not is_common(last) or re.fullmatch("a.", last)):
+        return  # train.en.aa, as `split` names its pieces: the ending is no language
     elif is_code(last) and (at or name.format):
         name.language, name.loose = spelled(words.pop(at)), not at
     elif at == 1 and is_code(words[0]) and splits_in(last):  # eng_Latn.devtest

@@ -101,7 +101,8 @@ def _part(dataset: Any, split: str, label: str, options: ReadOptions, script: ob
     reader = Rows((), columns.languages, columns, script, dataset, label, row_bytes)
     usual = MAIN if len(columns.languages) > 1 else category if names.is_mono(category) else MONO
     name = names.set_name(split.partition("[")[0])
-    return Part(reader, label, options.category or usual, (*said, "train")[0], bool(options.one_way), name)
+    category = options.category or usual
+    return Part(reader, label, category, (*said, "train")[0], options.is_one_way(category), name)
 
 
 def _from_hub(name: str, options: ReadOptions) -> Any:

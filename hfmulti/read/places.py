@@ -12,7 +12,7 @@ from hfmulti.read.listing import Listed
 from hfmulti.read.parts import MAIN, MONO, Part, Reader, Split
 from hfmulti.read.recipe import ReadOptions, check_language
 
-_MONO_STEM = re.compile(r"(?i)mono(lingual)?($|[._-])")
+_MONO_STEM = re.compile(r"(?i)(^|[._-])mono(lingual)?($|[._-])")
 
 
 @dataclass
@@ -21,18 +21,26 @@ class Placed:
     name: names.Name
     folders: list[str]  # less the ones that gave a pair or a language
     mono: bool
-    sure: bool  # its own name is that of a corpus
+    own_pair: bool  # its own name gives a pair, not just a folder's or an option
     unwanted: bool = False  # it is named for other languages than the options ask for
 
     def part(self, reader: Reader, options: ReadOptions) -> Part:
         for code in reader.languages:
             check_language(code)
         split, evaluation_set = self._split(options, reader.usual_split)
+        parallel = len(reader.languages) > 1
+        category = self.category(options, parallel)
+        one_way = parallel and options.is_one_way(category)
+        return Part(reader, reader.files[0].name, category, split, one_way, evaluation_set)
+
+    def category(self, options: ReadOptions, parallel: bool) -> str:
         folders = [f for f in self.folders if not names.is_plain_split(f) and not names.is_evaluation(f)]
         mono = [folder for folder in (*self.listed.around, *folders) if names.is_mono(folder)]
-        category = names.as_category(*(mono[-1:] or folders)) or (MONO if len(reader.languages) == 1 else MAIN)
-        name = reader.files[0].name
-        return Part(reader, name, options.category or category, split, bool(options.one_way), evaluation_set)
+        # train.bt.de-en.de must not join the real bitext beside it.
+        synthetic = names.is_back_translated(self.name.stem) or "bt" in self.listed.around
+        if parallel and synthetic and not any(map(names.is_back_translated, folders)):
+            folders.append("bt")
+        return options.category or names.as_category(*(mono[-1:] or folders)) or (MAIN if parallel else MONO)
 
     def _split(self, options: ReadOptions, usual: Split) -> tuple[Split, str]:
         """The split, and the name of the evaluation set."""
@@ -60,8 +68,8 @@ def place(item: Listed, options: ReadOptions) -> Placed:
     filename, wanted = PurePosixPath(item.file.name).name, options.languages or []
     mono = any(map(names.is_mono, (*item.around, *item.folders, options.category or ""))) or len(wanted) == 1
     name = names.parse(filename, mono)
-    mono = mono or (bool(_MONO_STEM.match(name.stem)) and not name.pairs)
-    placed = Placed(item, name, list(item.folders), mono, bool(name.pairs) or names.is_plain_split(name.stem))
+    mono = mono or (bool(_MONO_STEM.search(name.stem)) and not name.pairs)
+    placed = Placed(item, name, list(item.folders), mono, bool(name.pairs))
     name.format = options.format or name.format
     is_text = bool(name.format) or "." not in filename
     _read_folders(placed, is_text)

@@ -10,6 +10,7 @@ import msgspec
 
 from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.read.languages import parse_pair
+from hfmulti.read.names import is_back_translated
 
 RECIPE_NAME = "hfmulti.yaml"
 T = TypeVar("T")
@@ -53,6 +54,10 @@ class ReadOptions(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, omit
             except LookupError:
                 raise HfmultiError(f"there is no encoding {self.encoding!r}; try utf-16, cp1252 or gb18030") from None
             self.encoding = codecs.lookup(self.encoding).name.removesuffix("-sig")
+
+    def is_one_way(self, category: str) -> bool:
+        """Back-translations are, unless the user says otherwise: reversed, they would train on machine output."""
+        return is_back_translated(category) if self.one_way is None else self.one_way
 
 
 class Entry(ReadOptions, kw_only=True):
@@ -161,7 +166,7 @@ def load_yaml(path: Path) -> Any:
     try:
         with path.open("rb") as stream:
             return yaml.load(stream, Loader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError) as error:  # the last for a date such as 2024-13-01
         raise HfmultiError(f"{path} is not valid YAML: {error}") from None
 
 

@@ -6,7 +6,8 @@ from hfmulti.errors import HfmultiError
 from hfmulti.read import find
 
 EVALUATION_NAMES = """newstest2019 tst2013 devtest newsdev2017 dev2010 IWSLT14.TED.tst2010 newstestB2020 news-test2008
-nc-devtest2007 wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout"""
+nc-devtest2007 wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout
+testa smalldev nist02 MT05"""
 
 
 @pytest.fixture
@@ -75,6 +76,16 @@ def found(raw):
         ("newstest2019-csde-src.cs newstest2019-csde-ref.de", "main:cs,de:test"),
         ("dev/newstest2013.en dev/newstest2013.de", "main:de,en:validation"),
         ("newstest2019/a.en newstest2019/a.de", "main:de,en:test"),
+        ("train.en train.de train.tok.en train.tok.de train.en.bpe train.de.bpe", "main:de,en:train"),
+        ("train.00.en train.00.de train.01.en train.01.de", "main:de,en:train main:de,en:train"),
+        ("train.en train.zh train.lid train.id bpe.codes.en test.hyp.zh", "main:en,zh:train"),
+        ("train.en train.de train.en.aa train.de.aa train.en.ab train.de.ab", "main:de,en:train"),
+        ("train.en train.de train.tok.bpe.32000.en train.tok.bpe.32000.de", "main:de,en:train"),
+        ("news.2017.de.shuffled news.2018.de.shuffled.deduped news.2019.de.tok", "mono:de:train " * 3),
+        ("test.en test.de test.tok.en test.tok.de", "main:de,en:test test_tok:de,en:test"),
+        ("train.mono.en train.mono.de", "mono:de:train mono:en:train"),
+        ("train.en train.de news.2019.de", "main:de,en:train mono:de:train"),
+        ("de-en/train.tags.de-en.de de-en/train.tags.de-en.en de-en/train.en", "main:de,en:train mono:en:train"),
         ("a.en-de.en a.en-de.de b.de-en.en b.de-en.de", "main:de,en:train main:en,de:train"),
     ],
 )
@@ -154,6 +165,47 @@ def test_a_table_beside_its_packed_copy_is_an_error(raw):
         find(raw({"a.en-de.tsv": "a\tx\n", "a.en-de.tsv.gz": gzip.compress(b"a\tx\n")}))
 
 
+def test_a_tokenised_copy_is_listed_unless_it_is_asked_for(raw, texts):
+    folder = raw({"train.en": "a.", "train.de": "x.", "train.tok.en": "a .", "train.tok.de": "x ."})
+    assert texts(folder) == [("x.", "a.")]
+    assert [item.path for item in find(folder).skipped] == ["train.tok.de", "train.tok.en"]
+    assert texts({"corpora": [f"{folder}/train.??", f"{folder}/train.tok.*"]}) == [("x.", "a."), ("x .", "a .")]
+
+
+@pytest.mark.parametrize("name", ["a.en-de.csv", "a.00.en-de.csv", "a (1).en-de.csv"])
+def test_a_namesake_with_the_same_first_rows_is_an_error(raw, texts, name):
+    table = "".join(f"one {row}\teins {row}\n" for row in range(12))
+    with pytest.raises(HfmultiError, match="begin with the same rows"):
+        find(raw({"a.en-de.tsv": table, name: table}))
+    assert len(texts(raw({name: table.replace("one", "two")}))) == 24
+
+
+@pytest.mark.parametrize("stem", ["bt/train", "news_bt/train", "back-translated/train", "train.bt"])
+def test_back_translations_are_one_way_unless_the_user_says_otherwise(raw, stem):
+    folder = raw({f"{stem}.de-en.tsv": "x\ta\n", "debt/train.de-en.tsv": "y\tb\n"})
+    assert {part.category == "debt": part.one_way for part in find(folder).parts} == {True: False, False: True}
+    assert "main" not in {part.category for part in find(folder).parts}
+    assert not any(part.one_way for part in find(folder, one_way=False).parts)
+
+
+def test_the_markup_of_iwslt_talks_is_counted_and_left_out(raw, rows):
+    head = "<url>http://example.org/1</url>\n<talkid>1</talkid>\n"
+    folder = raw({"train.tags.de-en.de": f"{head}x < y\n", "train.tags.de-en.en": f"{head}a < b\n"})
+    assert rows(folder) == [{"translation": {"de": "x < y", "en": "a < b"}, "_line": 3}]
+    assert "2 lines of markup" in find(folder).skipped[0].reason
+
+
+@pytest.mark.parametrize(
+    "header", ["German (Germany),English (US)", "de_sent,en_sent", "Target (DE),Source (EN)", "Deutsch,Englisch"]
+)
+def test_headings_with_a_label_or_a_region_name_their_languages(raw, texts, header):
+    assert texts(raw({"train.en-de.csv": f"{header}\nx y,a b\n"})) == [("a b", "x y")]
+
+
+def test_words_of_a_glossary_that_are_also_codes_are_a_row(raw, texts):
+    assert texts(raw({"train.en-es.tsv": "house\tcasa\nis\tes\n"})) == [("house", "casa"), ("is", "es")]
+
+
 def test_shards_of_one_evaluation_set_stay_together(found):
     names = " ".join(f"test-0000{shard}-of-00002.{code}" for shard in (0, 1) for code in ("en", "de"))
     assert found(names) == ["main:de,en:test"] * 2
@@ -163,6 +215,12 @@ def test_shards_of_one_evaluation_set_stay_together(found):
     ("names", "message"),
     [
         ("train.en-de.en", "no file of the same name holds its de side"),
+        ("train.en train.de valid.en", "valid.en has no partner"),
+        ("a.00.en a.00.de a.01.en", "a.01.en has no partner"),
+        ("train.en valid.de-en.de valid.de-en.en", "train.en has no partner"),
+        ("train.en train.de train.clean.en train.clean.de", "two stages of one corpus"),
+        ("train.tok.en train.tok.de train.bpe.en train.bpe.de", "two stages of one corpus"),
+        ("bt/train.en bt/train.de", "does not say which way"),
         ("train.en train.en.gz train.de", "both hold the en side"),
         ("train/newstest2019.en train/newstest2019.de", "both as training and as evaluation data"),
         ("train.en train.de train.align", "which language its links start from"),
