@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from benchmarks.harness import Bench, Figure
 
 ROWS, LONGEST = 128, 256
-# Grouped batches run from long to short in rounds of 50, so a whole round is timed. The first step only warms up.
-STEPS = {"ours": 41, "random": 9, "group_by_length": 50}
+# Grouped batches run from long to short in rounds of 50, so 50 steps are timed, after one to warm up.
+STEPS = {"ours": 31, "random": 6, "group_by_length": 51}
 
 
 def steps(store: str, kind: str) -> dict[str, float]:
