@@ -60,6 +60,7 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
     if earlier and not overwrite:
         cut = {"validation"} if request.clean.validation else set()
         writer.check_nothing_is_removed((each.name, split) for each in groups for split in each.splits | cut)
+        request = vocabulary.with_stored_kinds(request, earlier.vocab)
         vocab, training = vocabulary.kept(earlier, request), earlier.manifest.training
         if vocabulary.lacking(vocab, request) and request.vocab.per_language:
             training = training | {"per_language": request.vocab.per_language}
@@ -93,6 +94,8 @@ def _build(request: Request, writer: Writer, workers: Workers, overwrite: bool, 
         if earlier and request.extends:
             corpora |= {name: with_history(corpora[name], earlier) for name in stale}
     assert vocab is not None
+    if training and earlier and not overwrite and vocab.info != earlier.vocab.info:
+        training = training | {"key": ""}  # it has grown, so the same training would no longer give it
     built = [corpora[each.name] for each in groups]
     about = {name: getattr(request, name) for name in ("license", "citation", "cleaning", "skipped")}
     return writer.commit(built, vocab, training=training, **about)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,10 @@ from hfmulti.clean.sides import hashes, identities
 
 GIVEN = "given evaluation"
 
-Candidates = tuple[int, list[tuple[int, int]]]  # a lot's number of clean rows; the smallest hashes, with their rows
+
+class Candidates(NamedTuple):
+    clean_rows: int
+    smallest: list[tuple[int, int]]  # hashes, each with its row in the lot
 
 
 def hold_out(job: Job, lots: Sequence[Lot], workers: Workers) -> list[Lot]:
@@ -53,7 +57,7 @@ def _candidates(job: Job, lot: Lot) -> Candidates:
             rows = np.concatenate([rows, start + clean])[first]
             enough = _enough(ranks, job.clean.validation)
             ranks, rows, start, total = ranks[:enough], rows[:enough], start + len(table), total + len(clean)
-        return total, list(zip(ranks.tolist(), rows.tolist(), strict=True))
+        return Candidates(total, list(zip(ranks.tolist(), rows.tolist(), strict=True)))
 
     return once(job.path(lot.name, "candidates"), Candidates, choose)
 

@@ -1,6 +1,6 @@
 """Which vocabulary a build uses: the one given, the one that the store has, or one trained as the text is read."""
 
-from dataclasses import dataclass
+import dataclasses
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -114,6 +114,14 @@ def _given(options: VocabOptions) -> Vocab:
     return Vocab.load(options.tokenizer, min_frequency=options.min_frequency, vocab_size=options.vocab_size)
 
 
+def with_stored_kinds(request: Request, old: Vocab) -> Request:
+    """A new language gets a token of every kind that the others have."""
+    kinds = tuple(old.info.settings.tokens)
+    if request.vocab.kinds or len(kinds) < 2:
+        return request
+    return dataclasses.replace(request, vocab=replace(request.vocab, kinds=kinds))
+
+
 def kept(store: Store, request: Request) -> Vocab:
     """The store's vocabulary, with any new languages. Asking for one with other ids is an error.
 
@@ -169,7 +177,7 @@ def _for_stored(option: Any, old: Vocab) -> Any:
     return option
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class SharedVocab:
     """A vocabulary that is saved in the work folder: other processes are sent its place, and a rerun finds it."""
 

@@ -51,7 +51,7 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     try:
         metadata = yaml.load(match[1], Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date such as 2024-13-01
         raise HfmultiError(f"The metadata at the top of the store's README.md is not valid YAML: {error}") from None
     if not isinstance(metadata, dict):
         raise HfmultiError("The metadata at the top of the store's README.md is not a mapping. Mend or delete it.")

@@ -80,6 +80,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     corpora: list[Corpus]
 
     def __post_init__(self) -> None:
+        if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
+            raise ValueError("two corpora have one name")
         for info in (self.vocab, *self.vocab.parts.values()):
             ids = (0, *info.special_ids.values(), *info.control_ids, *info.token_ids.values(), *info.tag_prefix)
             if not 0 <= min(ids) <= max(ids) < info.size < 2**31:

@@ -36,7 +36,7 @@ def writing(folder: str | os.PathLike[str]) -> Iterator["Writer"]:
     if not folder:  # as from an unset variable: it would mean the working directory
         raise HfmultiError(f"A store needs the name of a folder, not {folder!r}.")
     store = Path(folder).expanduser().absolute()
-    private, is_new = Private.of(store), not store.exists()
+    private, is_new = Private.of(store), not os.path.lexists(store)
     lock = FileLock(private.root / "lock")
     try:
         private.root.mkdir(parents=True, exist_ok=True)
@@ -57,6 +57,8 @@ def writing(folder: str | os.PathLike[str]) -> Iterator["Writer"]:
                     store.rmdir()
         raise
     except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise HfmultiError(f"A name is too long for the file system: ...{str(error.filename)[-300:]}") from error
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise HfmultiError(

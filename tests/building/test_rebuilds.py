@@ -222,3 +222,39 @@ def test_a_blank_folder_name_and_a_word_for_overwrite_are_refused(raw, store, tm
         build(raw, "")
     with pytest.raises(HfmultiError, match="True or False"):
         build(raw, store, overwrite="no")
+
+
+@pytest.mark.parametrize("per_language", [False, True])
+def test_a_new_language_gets_every_kind_of_token_that_the_others_have(raw, store, per_language):
+    old = build(raw, store, model="word", kinds=["dae"], per_language=per_language).vocab.info.token_ids
+    write_pair(raw, "train.en-cs", 5)
+    new = build(raw, store).vocab.info.token_ids
+    assert old.items() < new.items() and new.keys() - old.keys() == {"__cs__", "__cs_dae__"}
+
+
+def test_a_new_word_list_that_would_not_fit_is_refused_not_cut(raw, store):
+    build(raw, store, model="word", per_language=True)
+    write_pair(raw, "train.en-cs", 3000)
+    with pytest.raises(HfmultiError, match=r"Give per_language=\{'cs': \{'vocab_size'"):
+        build(raw, store)
+
+
+def test_an_impossible_date_and_an_over_long_name_are_clear_errors(raw, store, tmp_path):
+    card = build(raw, store, model="word").folder / "README.md"
+    card.write_text(card.read_text().replace("---\n", "---\ndate: 2024-13-01\n", 1))
+    (recipe := tmp_path / "recipe.yaml").write_text("citation: 2024-13-01\n")
+    for source in (raw, recipe):
+        with pytest.raises(HfmultiError, match="not valid YAML"):
+            build(source, store)
+    for source, folder in ((raw, tmp_path / ("x" * 300)), (tmp_path / ("x" * 300), store)):
+        with pytest.raises(HfmultiError, match="too long"):
+            build(source, folder)
+
+
+def test_overwriting_forgets_a_language_that_came_and_went(raw, store):
+    first = build(raw, store, model="word").manifest
+    write_pair(raw, "train.en-cs")
+    assert "cs" in build(raw, store).vocab.languages
+    for path in raw.glob("train.en-cs.*"):
+        path.unlink()
+    assert build(raw, store, model="word", overwrite=True).manifest == first

@@ -143,6 +143,14 @@ def test_a_bad_manifest_is_a_clear_error(write_store, old, new, message):
         ids(Store.open(path.parent))
 
 
+def test_a_manifest_names_each_corpus_once(write_store):
+    path = write_store().folder / "hfmulti.json"
+    manifest = json.loads(path.read_bytes())
+    path.write_text(json.dumps(manifest | {"corpora": manifest["corpora"] * 2, "checksum": None}))
+    with pytest.raises(HfmultiError, match="two corpora have one name"):
+        Store.open(path.parent)
+
+
 def test_any_change_to_a_manifest_gives_the_right_ids_or_a_clear_error(write_store, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
     path = write_store().folder / "hfmulti.json"
