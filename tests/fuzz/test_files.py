@@ -1,0 +1,192 @@
+"""Users' files, against plain Python's reading of them where that is short."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import re
+import shutil
+
+import pytest
+import yaml
+
+import hfmulti
+from hfmulti.read import find
+from tests.fuzz.mutations import mutated, reshaped
+
+EN, DE = ["One small cat.", "Two dogs", "a b c d"], ["Eine Katze, süß.", "Zwei Hunde", "a b c"]
+PAIRS = list(zip(EN, DE, strict=True))
+
+
+def text(lines):
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def lines_of(content):
+    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode("utf-8-sig"))
+    return [line.removesuffix("\n").removesuffix("\r") for line in lines]
+
+
+def read(folder, files):
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    parts = find([folder / name for name in files]).parts
+    tables = [table for part in parts for table in part.tables()]
+    for table in tables:
+        table.validate(full=True)
+    return [row for table in tables for row in table.to_pylist()]
+
+
+def pairs(rows):
+    return [(row["translation"]["en"] or "", row["translation"]["de"] or "") for row in rows]
+
+
+def plain(value):
+    """Files that were joined with `cat` have a BOM at the start of later lines too."""
+    return re.sub(r"\\ufeff|\\r", "", repr(value))
+
+
+@pytest.mark.parametrize("victim", ["en", "align", "score"])
+def test_line_aligned_files(fuzz, tmp_path, victim):
+    whole = {"en": text(EN), "de": text(DE), "align": text(["0-0 2-1", "", "3-2 0-1"]), "score": text([1, "-.5", ""])}
+
+    def case(rng):
+        files = whole | {victim: mutated(rng, whole[victim])}
+        rows = read(tmp_path, {f"train.en-de.{ending}": content for ending, content in files.items()})
+        lines = {ending: lines_of(content) for ending, content in files.items()}
+        assert plain(pairs(rows)) == plain(list(zip(lines["en"], lines["de"], strict=True))), files
+        links = [[int(number) for number in re.findall(r"\d+", line)] for line in lines["align"]]
+        assert [row["alignment"] for row in rows] == links, files
+
+    assert fuzz(40, case)
+
+
+def test_monolingual_text(fuzz, tmp_path):
+    def case(rng):
+        content = mutated(rng, text([*DE, "", *EN]))
+        found = [row["text"] for row in read(tmp_path, {"train.de": content})]
+        assert plain([line for line in found if line.strip()]) == plain([x for x in lines_of(content) if x.strip()]), (
+            content
+        )
+
+    assert fuzz(100, case)
+
+
+def test_tsv(fuzz, tmp_path):
+    def case(rng):
+        content = mutated(rng, text(map("\t".join, PAIRS)))
+        found = pairs(read(tmp_path, {"train.en-de.tsv": content}))
+        expected = [tuple(line.split("\t")) for line in lines_of(content)]
+        filled = [[row for row in rows if "".join(row).strip()] for rows in (found, expected)]
+        assert plain(filled[0]) == plain(filled[1]), content
+
+    assert fuzz(100, case)
+
+
+def test_csv(fuzz, tmp_path):
+    def case(rng):
+        content = b"en,de\r\n" + mutated(rng, text(f'{en},"{de}\n""so"""' for en, de in PAIRS))
+        found = pairs(read(tmp_path, {"train.csv": content}))
+        masked = re.sub("\r(?!\n)", "\ufeff", content.decode())  # a lone CR is text, which `csv` does not know
+        expected = [(*row, "")[:2] for row in csv.reader(io.StringIO(masked, newline=""))][1:]
+        filled = [[row for row in rows if "".join(row).replace("\ufeff", "").strip()] for rows in (found, expected)]
+        assert plain(filled[0]) == plain(filled[1]), content
+
+    assert fuzz(100, case)
+
+
+def test_json_lines(fuzz, tmp_path):
+    records = [{"translation": {"en": en, "de": de}, "score": 0.5} for en, de in PAIRS]
+
+    def case(rng):
+        if rng.random() < 0.5:
+            content = mutated(rng, text(map(json.dumps, records)))
+        else:
+            content = text(map(json.dumps, reshaped(rng, records)))
+        rows = read(tmp_path, {"train.jsonl": content})
+        assert len(rows) >= content.count(b'"translation": {"en": "'), content
+
+    assert fuzz(100, case)
+
+
+TMX = "".join(
+    f'<tu><tuv xml:lang="en"><seg>{en}<ph>x</ph></seg></tuv><tuv xml:lang="DE"><seg>{de}</seg></tuv></tu>\n'
+    for en, de in PAIRS
+)
+XLIFF = "".join(f'<trans-unit id="1"><source>{en}</source><target>{de}</target></trans-unit>\n' for en, de in PAIRS)
+OTHERS = {
+    "a.tmx": f'<tmx version="1.4"><header srclang="en"/><body>\n{TMX}</body></tmx>'.encode(),
+    "a.xlf": f'<xliff version="1.2"><file source-language="en" target-language="de">\n{XLIFF}</file></xliff>'.encode(),
+    "a.csv": text(["A title;;", "EN;DE;score", *(f'{en};"{de}";0,5' for en, de in PAIRS)]),
+    "a.tsv": text(["en\tde\tfr\tscore", *(f"{en}\t{de}\t\t1" for en, de in PAIRS)]),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_markup_and_headers(fuzz, tmp_path, name):
+    assert pairs(read(tmp_path, {name: OTHERS[name]})) == PAIRS
+    assert fuzz(80, lambda rng: read(tmp_path, {name: mutated(rng, OTHERS[name])}))
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz"])
+def test_a_damaged_archive_never_gives_other_rows(fuzz, tmp_path, ending):
+    pack = {"gz": lambda data: gzip.compress(data, mtime=0), "bz2": bz2.compress, "xz": lzma.compress}[ending]
+    name, whole = f"train.en-de.tsv.{ending}", pack(text(map("\t".join, PAIRS)))
+    assert pairs(read(tmp_path, {name: whole})) == PAIRS
+
+    def case(rng):
+        content = mutated(rng, whole)
+        assert pairs(read(tmp_path, {name: content})) in (PAIRS, PAIRS * 2), content
+
+    fuzz(40, case)
+
+
+@pytest.mark.parametrize("reader", ["fairseq", "any"])
+def test_dictionaries(fuzz, tmp_path, reader):
+    from hfmulti.fairseq import read_dictionary
+
+    def case(rng):
+        (path := tmp_path / "dict.txt").write_bytes(content := mutated(rng, text(["the 90", "süß 12", ", 7", "1 1"])))
+        vocab = read_dictionary(path) if reader == "fairseq" else hfmulti.Vocab.load(path)
+        ids = vocab.encode(["the süß , 1 other"]).to_pylist()[0]
+        assert 0 <= min(ids) <= max(ids) < len(vocab), content
+        if reader == "fairseq":
+            lines = lines_of(content.replace(b"\r", b"\n"))  # for fairseq, a lone CR ends a line too
+            words = [line.rstrip().rpartition(" ")[0] for line in lines if line.strip()]
+            assert plain(vocab.ids_to_tokens(range(4, len(vocab)))) == plain(words), content
+
+    assert fuzz(80, case)
+
+
+def test_recipes(fuzz, tmp_path):
+    """As a folder's own recipe, which can name nothing outside that folder."""
+    (raw := tmp_path / "raw").mkdir()
+    files = {"a": text(EN), "b": text(DE), "c.tsv": text(f"{de}!\t{en}!\t1" for en, de in PAIRS), "d": text(EN)}
+    for name, content in files.items():
+        (raw / name).write_bytes(content)
+    table = {"files": "c.tsv", "columns": {"en": 2, "de": 1, "score": 3}, "delimiter": "\t", "header": False}
+    recipe = {
+        "license": "mit",
+        "corpora": [
+            {"files": {"en": "a", "de": "b"}, "category": "web", "one_way": True, "encoding": "utf-8"},
+            table | {"pair": "en-de", "split": "train", "format": "tsv", "keep": []},
+            {"files": ["d"], "languages": ["fr"]},
+        ],
+        "clean": {"max_ratio": 3, "max_words": 9, "min_score": 0, "validation": 0, "seed": 1, "script": {"en": "Latn"}},
+        "vocab": {"model": "word", "vocab_size": 20, "language_style": "<{}>", "kinds": ["dae"], "languages": ["fr"]},
+    }
+
+    def case(rng):
+        changed = rng.random() < 0.3
+        content = yaml.safe_dump(recipe if changed else reshaped(rng, recipe), default_flow_style=None).encode()
+        (raw / "hfmulti.yaml").write_bytes(mutated(rng, content) if changed else content)
+        shutil.rmtree(tmp_path / "store", ignore_errors=True)
+        try:
+            hfmulti.build(raw, tmp_path / "store", progress=False)
+        except Exception as error:
+            error.add_note((raw / "hfmulti.yaml").read_text(errors="replace")[:900])
+            raise
+
+    assert fuzz(40, case)
