@@ -20,6 +20,7 @@ from hfmulti.display import visible
 from hfmulti.errors import HfmultiError
 from hfmulti.store import FORMAT, Store, summary
 from hfmulti.store.shards import is_in_place
+from hfmulti.store.summary import about_unknown
 from hfmulti.store.writer import Writer, writing
 from hfmulti.vocab import Vocab
 
@@ -46,9 +47,10 @@ def build_store(
             built = _build(request, writer, pool, overwrite, shard_rows)
     if progress:
         print(summary(built.manifest))
-    elif request.skipped:
+    else:
         skipped = "; ".join(f"{path} ({reason})" for path, reason in request.skipped.items())
-        logging.getLogger("hfmulti").warning("Skipped: %s", visible(skipped))
+        for note in [f"Skipped: {skipped}"] * bool(skipped) + about_unknown(built.manifest):
+            logging.getLogger("hfmulti").warning(visible(note))
     return built
 
 

@@ -101,7 +101,9 @@ def _encode(job: Job, run: Run, vocab: SharedVocab) -> Encoded:
     if not (shard and shard.key == key and shards.is_in_place(job.store, shard)):
         rows = (_conformed(job.table(chunk), run, chunk, own == KEPT) for chunk, own in by_chunk)
         tables = (_with_ids(table, run.languages, vocab) for table in coalesced(rows))
-        shard = shards.write_shard(job.store, run.corpus, run.split, run.index, run.languages, tables, key)
+        shard = shards.write_shard(
+            job.store, run.corpus, run.split, run.index, run.languages, tables, key, vocab.vocab.unk_id
+        )
     return Encoded(shard, len(copies))
 
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 from hfmulti.mixing.plan import MixPlan
 from hfmulti.report.figures import CorpusFigures
 from hfmulti.report.tally import Side, Tally
+from hfmulti.store.summary import MOST_UNKNOWN
 
 DOZENS = 24
 _REPEATED_SHARE = 0.001  # in a large corpus, "Thank you." may well come up hundreds of times
 _SHREDDED, _SHREDDED_DENSE = 0.7, 1.3  # tokens per character; a dense character is a syllable or a word
-_UNKNOWN = 0.01
 _DROPPED = 0.25
 _STRETCHES_NAMED = 3
 
@@ -66,7 +66,7 @@ def about_language(language: str, side: Side) -> Iterator[Finding]:
             "character. Use a larger vocabulary, or one that was trained on more of this language."
         )
         yield Finding("shredded", language, message)
-    if side.unknown > _UNKNOWN * side.tokens:
+    if side.unknown > MOST_UNKNOWN * side.tokens:
         message = f"{language}: {side.unknown / side.tokens:.1%} of its tokens are unknown, so their text is lost."
         yield Finding("unknown", language, message)
 

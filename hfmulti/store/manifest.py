@@ -32,6 +32,7 @@ class Shard(Struct, frozen=True):
     longest: dict[str, Count]
     missing: dict[str, Count]  # null cells of an N-way corpus
     key: Key = ""  # of all that went into it: a build that comes to the same key keeps the file
+    unknown: dict[str, Count] = {}  # how many of the tokens are `<unk>`, for languages that have any
 
 
 class Split(Struct, frozen=True):

@@ -27,6 +27,7 @@ def write_shard(
     languages: tuple[str, ...],
     tables: Iterable[pa.Table],
     key: str = "",
+    unk_id: int | None = None,
 ) -> Shard:
     """Write some rows, at least one, in the store's columns. The file waits out of sight for `Writer.commit`."""
     private = Private.of(store)
@@ -36,7 +37,9 @@ def write_shard(
     digest = digest_of(written)
     ids.write_ids(private.ids(digest), batch, digest)
     sides = {language: batch[f"ids.{language}"] for language in languages}
-    lengths = {language: np.diff(list_buffers(side)[1]) for language, side in sides.items()}
+    buffers = {language: list_buffers(side) for language, side in sides.items()}
+    lengths = {language: np.diff(offsets) for language, (_, offsets) in buffers.items()}
+    unknown = {} if unk_id is None else {code: np.count_nonzero(own[0] == unk_id) for code, own in buffers.items()}
     shard = Shard(
         path=f"{place_of(corpus, split, index)}-{digest[:16]}.parquet",
         digest=digest,
@@ -46,6 +49,7 @@ def write_shard(
         longest={language: int(each.max()) for language, each in lengths.items()},
         missing={language: side.null_count for language, side in sides.items()},
         key=key,
+        unknown={language: int(count) for language, count in unknown.items() if count},
     )
     waiting(store, shard).parent.mkdir(parents=True, exist_ok=True)
     written.replace(waiting(store, shard))
