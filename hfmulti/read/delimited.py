@@ -14,6 +14,7 @@ from hfmulti.read.columns import Columns, choose
 from hfmulti.read.fields import split_fields
 from hfmulti.read.files import File
 from hfmulti.read.formats import Hint, Unrecognised
+from hfmulti.read.names import SIDE_FILES
 from hfmulti.read.parts import Reader
 from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.tabular import SAMPLE_ROWS, Batch, Tabular
@@ -151,6 +152,10 @@ def _with_or_without_header(heads: list[_Head], hint: Hint, options: ReadOptions
             return columns, tuple(headings), head.lines[start], head.delimiter, ()
     if by_heading or not (hint.pairs or options.languages or (hint.language and heads[0].width == 1)):
         raise problems[0] if problems else Unrecognised("with no header, it needs `pair` or numbered `columns`")
+    first = {cell.strip().lower() for cell in heads[0].rows[0]}
+    codes = {code.lower() for pair in hint.pairs for code in pair}
+    if options.header is None and first & codes and first & {"id", *SIDE_FILES} - codes:
+        raise Unrecognised("its first row looks like a header that lacks a language: add it, or set `header: false`")
     return _by_position(heads, hint, options)
 
 

@@ -24,8 +24,8 @@ from hfmulti.read.shape import check_kept, languages_among
 UNWANTED = "not in the languages asked for"
 _NO_TEXTS = "a side file, with no text files of the same name being read"
 _NOT_CORPORA = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|changelog|notice|dict|vocab|(bpe[._-]?)?codes|stopwords|nonbreaking_prefix"
-    r"|truecase-model|(.*[._-])?(hyp|hypos?|hypothes[ei]s|preds?|predictions?))($|\.)"
+    r"(?i)(readme|licen[cs]e|copying|changelog|notice|hfmulti|dict|vocab|(bpe[._-]?)?codes|stopwords"
+    r"|nonbreaking_prefix|truecase-model|(.*[._-])?(hyp|hypos?|hypothes[ei]s|preds?|predictions?))($|\.)"
 )
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
 

@@ -135,7 +135,8 @@ def _check_utf8(block: memoryview, file: File, first_line: int) -> None:
             line = first_line + bytes(block[: error.start]).count(b"\n")
             raise HfmultiError(
                 f"{file}, line {line}: byte {block[error.start]:#04x} is not UTF-8. Save the file as UTF-8, or give "
-                "its encoding with the option `encoding` (such as `encoding: cp1252` or `encoding: utf-16`)."
+                "its encoding with the option `encoding` (such as `encoding: cp1252` or `encoding: utf-16`). That "
+                "option covers every file of its source: give files in other encodings their own items in a recipe."
             ) from None
 
 

@@ -206,6 +206,11 @@ def test_words_of_a_glossary_that_are_also_codes_are_a_row(raw, texts):
     assert texts(raw({"train.en-es.tsv": "house\tcasa\nis\tes\n"})) == [("house", "casa"), ("is", "es")]
 
 
+def test_a_header_that_lacks_a_language_is_not_taken_for_a_row(raw):
+    with pytest.raises(HfmultiError, match="header that lacks a language"):
+        find(raw({"train.en-de.csv": "DE,score\nx y,0.5\n"}))
+
+
 def test_shards_of_one_evaluation_set_stay_together(found):
     names = " ".join(f"test-0000{shard}-of-00002.{code}" for shard in (0, 1) for code in ("en", "de"))
     assert found(names) == ["main:de,en:test"] * 2
