@@ -21,12 +21,20 @@ class Record(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, model: Any) -> "Record":
-        return msgspec.convert(getattr(model.config, "hfmulti", {}), cls)
+        notes = [(adapter.auto_mapping or {}).get("hfmulti") for adapter in _adapters(model)]
+        return msgspec.convert(next(filter(None, notes), getattr(model.config, "hfmulti", {})), cls)
 
     def write(self, model: Any, vocab: Vocab) -> None:
         self.vocab, self.size = vocab.fingerprint, max(self.size, len(vocab))
         self.tokens = self.tokens | vocab.info.token_ids
         model.config.hfmulti = msgspec.to_builtins(self)
+        for adapter in _adapters(model):
+            adapter.auto_mapping = (adapter.auto_mapping or {}) | {"hfmulti": model.config.hfmulti}
+
+
+def _adapters(model: Any) -> list[Any]:
+    """PEFT saves no model config with an adapter. `auto_mapping` is the one free-form field of the adapter's own."""
+    return [model.active_peft_config] if hasattr(model, "active_peft_config") else []
 
 
 def adopt(model: Any, vocab: Vocab, layout: LayoutChoice = None) -> None:
@@ -34,7 +42,7 @@ def adopt(model: Any, vocab: Vocab, layout: LayoutChoice = None) -> None:
 
     Its config takes their special ids and decoder start. No weight changes.
     """
-    model.config.hfmulti = {}
+    Record().write(model, vocab)
     for config in (model.config, model.generation_config):
         config.pad_token_id, config.eos_token_id, config.decoder_start_token_id = vocab.pad_id, vocab.eos_id, None
         if getattr(config, "forced_eos_token_id", None) is not None:

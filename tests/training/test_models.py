@@ -108,3 +108,18 @@ def test_lora_trains_generates_resumes_and_saves_with_grown_embeddings(bavarian,
 def test_frozen_embeddings_of_an_added_language_are_pointed_out(bavarian, tmp_path):
     with pytest.warns(UserWarning, match="trainable_token_indices"):
         lora_trainer(bavarian, tmp_path, trains_tokens=False).train()
+
+
+def test_a_reloaded_adapter_translates_in_the_layout_that_it_learnt(corpora, tmp_path):
+    vocab, layout = corpora.vocab, hfmulti.Layout.tagged("tgt")
+    model = get_peft_model(tiny.model_of(vocab), LoraConfig(task_type="SEQ_2_SEQ_LM", target_modules=["q_proj"]))
+    batches = corpora.mix("en-de").batches(200, layout=layout)
+    trainer = hfmulti.MultilingualTrainer(model, tiny.arguments(tmp_path, max_steps=2), None, batches)
+    trainer.train()
+    trainer.save_model()
+    loaded = PeftModel.from_pretrained(tiny.model_of(vocab), tmp_path)
+    noted, given, default = (
+        hfmulti.translate(loaded, vocab, "The boy sells a car.", "en", "de", layout=choice)
+        for choice in (None, layout, "default")
+    )
+    assert noted == given != default
