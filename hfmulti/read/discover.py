@@ -23,10 +23,6 @@ from hfmulti.read.shape import check_kept, languages_among
 
 UNWANTED = "not in the languages asked for"
 _NO_TEXTS = "a side file, with no text files of the same name being read"
-_NOT_CORPORA = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|changelog|notice|hfmulti|dict|vocab|(bpe[._-]?)?codes|stopwords"
-    r"|nonbreaking_prefix|truecase-model|(.*[._-])?(hyp|hypos?|hypothes[ei]s|preds?|predictions?))($|\.)"
-)
 _ALSO_FILE_TYPES = ("as", "cs", "el", "gd", "ko", "la", "lo", "mk", "ml", "ms", "nb", "pl", "ps", "pt", "so", "ts")
 
 
@@ -49,7 +45,7 @@ def discover(listing: Iterable[Listed | Skipped], options: ReadOptions, lenient:
         placed = place(item, options)
         name = placed.name
         named |= {item.file} if item.named else set()
-        if _NOT_CORPORA.match(name.stem) and not item.named:
+        if names.NOT_CORPORA.match(name.stem) and not item.named:
             found.append(Skipped(item.file.name, "not a corpus, by its name"))
         elif placed.unwanted:
             found.append(Skipped(item.file.name, UNWANTED))

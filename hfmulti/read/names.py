@@ -37,6 +37,10 @@ _SPLITS: dict[Split, str] = {
 _BENCHMARKS = (
     r"(?<![a-z])((flores|ntrex)(?![a-z])|(nist|mt)0[2-9](?!\d))"  # evaluation data, whether or not a split is named
 )
+NOT_CORPORA = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|changelog|notice|hfmulti|dict|vocab|(bpe[._-]?)?codes|stopwords"
+    r"|nonbreaking_prefix|truecase-model|(.*[._-])?(hyp|hypos?|hypothes[ei]s|preds?|predictions?))($|\.)"
+)
 _SHARD = re.compile(r"[-_.]\d+-of-\d+.*|[-_.](part|shard)[-_.]?\d+")
 _PLAIN_SPLITS = ("train", "training", "valid", "validation", "val", "dev", "test")
 

@@ -1,8 +1,10 @@
 """Lines of text as Python strings, for builder scripts that parse a format of their own."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import PurePosixPath
 
 from hfmulti.read import names
 from hfmulti.read.files import File
@@ -30,6 +32,13 @@ class TextFile:
 
 
 def text_files(sources: str | PathLike[str] | list[str], encoding: str = "utf-8") -> list[TextFile]:
-    """The files in folders, globs, zip archives or URLs."""
+    """The files in folders, globs, zip archives or URLs. A README, a licence or the like is skipped with a warning."""
     listings = map(list_files, map(str, sources if isinstance(sources, list) else [sources]))
-    return [TextFile(item.file, encoding) for listing in listings for item in listing if isinstance(item, Listed)]
+    files = []
+    for item in (item for listing in listings for item in listing):
+        if isinstance(item, Listed) and (item.named or not names.NOT_CORPORA.match(PurePosixPath(item.file.name).name)):
+            files.append(TextFile(item.file, encoding))
+        else:
+            path = item.file.name if isinstance(item, Listed) else item.path
+            logging.getLogger("hfmulti").warning("Skipped %r: not a corpus.", path)
+    return files

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from hfmulti.errors import HfmultiError
-from hfmulti.read import find
+from hfmulti.read import find, text_files
 
 EVALUATION_NAMES = """newstest2019 tst2013 devtest newsdev2017 dev2010 IWSLT14.TED.tst2010 newstestB2020 news-test2008
 nc-devtest2007 wmttest2023 test2016 test_2016_flickr TEST testset MyTestSet TestSet eval val flores200 heldout
@@ -209,6 +209,12 @@ def test_words_of_a_glossary_that_are_also_codes_are_a_row(raw, texts):
 def test_a_header_that_lacks_a_language_is_not_taken_for_a_row(raw):
     with pytest.raises(HfmultiError, match="header that lacks a language"):
         find(raw({"train.en-de.csv": "DE,score\nx y,0.5\n"}))
+
+
+def test_a_script_is_not_given_the_readme_as_text(raw, caplog):
+    folder = raw({"README.md": "about", "wiki_00": "text"})
+    assert [list(file.lines()) for file in text_files(folder)] == [["text"]]
+    assert "README.md" in caplog.text
 
 
 def test_shards_of_one_evaluation_set_stay_together(found):
