@@ -13,7 +13,7 @@ def conformance(folder):
 
 def test_the_recorded_cases_match(shared):
     status, lines = conformance(shared / "reference/fairseq")
-    assert (status, lines[-1]) == (0, "2120 of 2120 match, 576 skipped"), lines
+    assert (status, lines[-1]) == (0, "2132 of 2132 match, 576 skipped"), lines
 
 
 def test_one_wrong_token_is_a_mismatch(shared, tmp_path):

@@ -1,0 +1,50 @@
+"""A store and stream states of format version 1, as that version wrote them. Never write these files again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+
+import hfmulti
+from hfmulti.mixing.order import draw, run_length
+from hfmulti.mixing.sampler import WINDOW_ROWS
+from hfmulti.rows.selection import ROW, new_selection
+from tests.samples import as_lists
+
+HERE = Path(__file__).parent / "version_1"
+RECORDED = json.loads((HERE / "recorded.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return shutil.copytree(HERE / "store", tmp_path / "store")
+
+
+def test_the_store_opens_whole(store, tmp_path):
+    corpora = hfmulti.load(store)
+    corpora.store.verify()
+    assert corpora.names == list(RECORDED["rows"])
+    for name, rows in RECORDED["rows"].items():
+        splits = datasets.load_dataset(str(store), name, cache_dir=tmp_path / "cache")
+        assert splits.num_rows == rows
+    pairs = corpora.store.table("en-de").flatten()
+    assert corpora.vocab.encode(pairs["translation.de"]).to_pylist() == pairs["ids.de"].to_pylist()
+
+
+@pytest.mark.parametrize("stream", RECORDED["streams"], ids=lambda stream: stream["name"])
+def test_a_state_resumes_with_the_same_batches(store, stream):
+    batches = hfmulti.load(store).mix(**stream["mix"]).batches(**stream["batches"])
+    batches.load_state_dict(stream["state"])
+    assert as_lists(batches) == stream["rest"]
+
+
+def test_large_sources_keep_their_order():
+    """The tiny store has neither runs nor a second window."""
+    assert RECORDED["window_rows"] == WINDOW_ROWS
+    for size, rows in RECORDED["draws"]:
+        selection = new_selection(len(rows))
+        draw(selection, np.empty(len(rows), np.int64), 0, size - 3, size, run_length(size), 1)
+        assert selection[:, ROW].tolist() == rows
