@@ -1,6 +1,8 @@
 """Time this project beside its peers, in one run. docs/performance.md says how to install the peers."""
 
+import multiprocessing
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -21,20 +23,25 @@ def row(figure: Figure) -> str:
     return f"| {figure.what} | {amount(figure.ours)} | {figure.peer} | {amount(figure.theirs)} | {ratio} |"
 
 
+def measure(topic: str, bench: Bench) -> None:
+    click.echo(f"\n## {topic}\n\n| | hfmulti | Peer | Peer's | Times better |\n|---|--:|---|--:|--:|")
+    try:
+        for figure in import_module(f"benchmarks.{topic}").run(bench):
+            click.echo(row(figure))
+    except MissingPeer as missing:
+        click.echo(f"\nThe rest of {topic} is not measured: {missing}.")
+
+
 @click.command(help=__doc__)
 @click.argument("topics", nargs=-1, type=click.Choice(TOPICS))
 @click.option("--shared", type=Path, default=BESIDE / "shared", help="The corpora and the peers' scripts.")
 @click.option("--peers", type=Path, default=BESIDE / "peers", help="A folder with one environment per peer.")
 @click.option("--work", type=Path, default=Path(tempfile.gettempdir()) / "hfmulti-bench", help="Scratch space.")
 def main(topics: tuple[str, ...], shared: Path, peers: Path, work: Path) -> None:
-    bench = Bench(shared, peers, work)
     for topic in topics or TOPICS:
-        click.echo(f"\n## {topic}\n\n| | hfmulti | Peer | Peer's | Times better |\n|---|--:|---|--:|--:|")
-        try:
-            for figure in import_module(f"benchmarks.{topic}").run(bench):
-                click.echo(row(figure))
-        except MissingPeer as missing:
-            click.echo(f"\nThe rest of {topic} is not measured: {missing}.")
+        # A process of its own for each, because a peer inherits its parent's peak memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            process.submit(measure, topic, Bench(shared, peers, work)).result()
 
 
 if __name__ == "__main__":
