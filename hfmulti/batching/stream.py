@@ -16,6 +16,7 @@ from hfmulti.batching.options import DEFAULT_MAX_TOKENS, BatchOptions
 from hfmulti.batching.planner import Cut, Planner
 from hfmulti.batching.progress import WORKERS_HIDE, Place, WorkerLog, after_workers
 from hfmulti.batching.state import FORMAT, State, described
+from hfmulti.batching.transport import Parcel
 from hfmulti.collation import Collator, Framing
 from hfmulti.collation.collator import Batch
 from hfmulti.errors import HfmultiError
@@ -61,8 +62,10 @@ class Batches(IterableDataset[Batch]):
 
         Of the steps, number `first` and then each `every`-th is taken, as loader workers need.
         """
+        in_worker = get_worker_info() is not None
         for selection, position in self.selections(place, first, every):
-            yield self.collator(selection), Place(position, place.run_start)
+            batch = self.collator(selection)
+            yield Parcel(batch) if in_worker else batch, Place(position, place.run_start)
 
     def selections(self, place: Place, first: int = 0, every: int = 1) -> Iterator[tuple[Selection, int]]:
         """As `walk`, before collation. A selection's spans hold until the next one is asked for."""

@@ -97,6 +97,12 @@ def test_loader_workers_give_the_same_stream_run_after_run(mix, workers, context
     assert as_lists(batches) == as_lists(plain)
 
 
+def test_a_workers_batch_arrives_as_a_plain_dict_of_writable_tensors(mix):
+    batch = next(iter(DataLoader(mix.batches(128), None, num_workers=1)))
+    assert type(batch) is dict
+    assert all(tensor.numpy().flags.writeable and not tensor.is_shared() for tensor in batch.values())
+
+
 def test_workers_that_were_stopped_do_not_start_over_in_silence(mix):
     batches = mix.batches(128, epochs=None)
     start, loader = batches.state_dict(), DataLoader(batches, None, num_workers=2)
