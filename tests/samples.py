@@ -7,7 +7,7 @@ import numpy as np
 import hfmulti
 from hfmulti.mixing import Mixture, Weighting
 from hfmulti.mixing.schedule import read_schedule
-from hfmulti.rows import Chunk, IdColumn, Ragged, Source, StoredRows
+from hfmulti.rows import Chunk, ChunkIds, IdColumn, Source, StoredRows
 
 LANGUAGES = ["de", "en", "es", "fr"]
 WORDS = 200
@@ -27,7 +27,7 @@ def column(rows, chunks=1, dtype=np.uint16):
         values = np.array([token for row in own for token in row], dtype)
         offsets = np.cumsum([0, *lengths], dtype=np.int64)
         counts = len(own), sum(lengths), max(lengths, default=0)
-        parts.append(Chunk("sample", str(values.sum()), *counts, partial(Ragged, values, offsets)))
+        parts.append(Chunk("sample", str(values.sum()), *counts, partial(ChunkIds, values, offsets)))
     return IdColumn(parts)
 
 

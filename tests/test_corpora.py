@@ -133,3 +133,8 @@ def test_importing_and_planning_load_neither_torch_nor_transformers(corpora):
         "import sys, hfmulti; str(hfmulti.load(sys.argv[1]).mix()); print({'torch', 'transformers'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code, corpora.store.folder], text=True) == "set()\n"
+
+
+def test_load_dataset_reads_a_store_too(corpora, tmp_path):
+    rows = hfmulti.load_dataset(corpora.store.folder, "mined:en-de", split="train", cache_dir=tmp_path)
+    assert rows.to_list() == corpora.store.table("mined.en-de").to_pylist()

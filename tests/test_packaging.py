@@ -55,3 +55,12 @@ def test_a_git_url_installs_the_same_files(from_wheel, tmp_path):
     url = f"git+{(tmp_path / 'repo').as_uri()}"
     subprocess.run([*PIP, "install", *OFFLINE, "--target", tmp_path / "site", url], check=True)
     assert files_in(tmp_path / "site/hfmulti") == files_in(from_wheel / "hfmulti")
+
+
+def test_kernels_run_where_there_is_nowhere_to_keep_compiled_code():
+    """As in a read-only install with a read-only home. Permissions would not stop root, so numba is given no place."""
+    code = (
+        "from hfmulti.batching.grouping import _permutation as p; print(sorted(p(3, 1).tolist()), p.stats.cache_path)"
+    )
+    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "[0, 1, 2] None\n"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hfmulti.arrays import to_numpy
-from hfmulti.rows import Chunk, Ragged
+from hfmulti.rows import Chunk, ChunkIds
 from hfmulti.rows.selection import Ints
 from hfmulti.store import Shard, Store
 
@@ -36,10 +36,10 @@ class MappedShard:
     def documents(self) -> Ints:
         return to_numpy(self.batch.column("document"))
 
-    def _ragged(self, name: str) -> Ragged:
+    def _ragged(self, name: str) -> ChunkIds:
         if name not in self.batch.schema.names:
-            return Ragged(np.empty(0, np.int32), np.zeros(self.shard.rows + 1, np.int64))
-        return Ragged.of(self.batch.column(name))
+            return ChunkIds(np.empty(0, np.int32), np.zeros(self.shard.rows + 1, np.int64))
+        return ChunkIds.of(self.batch.column(name))
 
     def _text(self, language: str) -> pa.ChunkedArray | None:
         column = "text" if len(self.shard.tokens) == 1 else f"translation.{language}"

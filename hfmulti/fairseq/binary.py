@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hfmulti.arrays import Offsets, list_array, offsets_of
 from hfmulti.errors import HfmultiError
-from hfmulti.rows import Chunk, Ragged
+from hfmulti.rows import Chunk, ChunkIds
 
 EOS = 2
 _MAGIC, _OLD_MAGIC = b"MMIDIDX\0\0", b"TNTIDX\0\0"
@@ -99,8 +99,8 @@ class Binarized:
         counts = len(self), len(self.values) - trim * len(self), self.longest - trim
         return Chunk(f"{self.prefix}.bin", digest, *counts, partial(self._ragged, trim, flipped))
 
-    def _ragged(self, trim: int, flipped: bool) -> Ragged:
-        return Ragged(flip(self.values) if flipped else self.values, self.offsets, trim=trim)
+    def _ragged(self, trim: int, flipped: bool) -> ChunkIds:
+        return ChunkIds(flip(self.values) if flipped else self.values, self.offsets, trim=trim)
 
     def _mapped(self, suffix: str) -> memoryview:
         path = Path(f"{self.prefix}.{suffix}")

@@ -17,7 +17,7 @@ from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.fairseq import binary, dictionaries
 from hfmulti.fairseq.binary import Binarized
 from hfmulti.fairseq.flags import Flags, direction_of, key_of
-from hfmulti.rows import Chunk, IdColumn, Ragged, StoredRows
+from hfmulti.rows import Chunk, ChunkIds, IdColumn, StoredRows
 from hfmulti.rows.source import MAIN, Direction, is_monolingual
 from hfmulti.vocab import Vocab
 from hfmulti.vocab.definition import FIRST_FOUR
@@ -204,8 +204,8 @@ def pairs_in(flags: Flags, category: str) -> list[str]:
     return sorted(found)
 
 
-def _no_links(rows: int) -> Ragged:
-    return Ragged(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
+def _no_links(rows: int) -> ChunkIds:
+    return ChunkIds(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
 
 
 def _encoded(path: Path, encode: Callable[[pa.Array], pa.Array]) -> Chunk:
@@ -218,4 +218,4 @@ def _encoded(path: Path, encode: Callable[[pa.Array], pa.Array]) -> Chunk:
     blocks = [encode(lines) for lines in read_lines(File(path, path.name, size=path.stat().st_size))]
     values, offsets = list_buffers(pa.chunked_array(blocks, None if blocks else pa.list_(pa.int32())))
     counts = len(offsets) - 1, len(values), int(np.diff(offsets).max(initial=0))
-    return Chunk(str(path), binary.digest_of(values, offsets), *counts, partial(Ragged, values, offsets))
+    return Chunk(str(path), binary.digest_of(values, offsets), *counts, partial(ChunkIds, values, offsets))

@@ -14,7 +14,7 @@ from hfmulti import checks
 from hfmulti.arrays import Offsets, list_array, offsets_of
 from hfmulti.errors import HfmultiError
 from hfmulti.mono.sentences import NO_SEPARATOR, Sentences
-from hfmulti.rows import Chunk, IdColumn, Ragged
+from hfmulti.rows import Chunk, ChunkIds, IdColumn
 from hfmulti.rows.selection import Ints
 
 if TYPE_CHECKING:
@@ -175,7 +175,7 @@ def _counts(what: str, given: ArrayLike, below: int) -> NDArray[Any]:
 
 def _in_memory(values: NDArray[np.int32], offsets: Offsets) -> Sentences:
     counts = len(offsets) - 1, int(offsets[-1]), int(np.diff(offsets).max(initial=0))
-    return Sentences(IdColumn([Chunk("the sentences", "", *counts, partial(Ragged, values, _frozen(offsets)))]), None)
+    return Sentences(IdColumn([Chunk("the sentences", "", *counts, partial(ChunkIds, values, _frozen(offsets)))]), None)
 
 
 def _frozen(numbers: Ints) -> Ints:

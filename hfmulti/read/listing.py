@@ -11,7 +11,7 @@ from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.read.files import File
 from hfmulti.read.parts import Skipped
 
-_STORE_MARKS = ("hfmulti.json", ".hfmulti")
+STORE_MARKS = ("hfmulti.json", ".hfmulti")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _walk(path: Path, root: Path, seen: set[Path]) -> Iterator[Listed | Skipped]
 
 
 def _is_store(folder: Path) -> bool:
-    return any((folder / mark).exists() for mark in _STORE_MARKS)
+    return any((folder / mark).exists() for mark in STORE_MARKS)
 
 
 def _is_hidden(name: str) -> bool:

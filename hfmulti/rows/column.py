@@ -15,7 +15,7 @@ from hfmulti.jit import kernel
 from hfmulti.rows.selection import LENGTH, ROW, Ints, Selection, advance, handle_of, int64_at
 
 
-class Ragged(NamedTuple):
+class ChunkIds(NamedTuple):
     """Row `i` is `values[offsets[i] : offsets[i + 1] - trim]`."""
 
     values: NDArray[Any]
@@ -24,7 +24,7 @@ class Ragged(NamedTuple):
     trim: int = 0  # 1 leaves out a stored `</s>`
 
     @classmethod
-    def of(cls, lists: pa.LargeListArray) -> "Ragged":
+    def of(cls, lists: pa.LargeListArray) -> "ChunkIds":
         """A view that reads nothing, however long the array."""
         present = valid_rows(lists) if lists.null_count else None
         return cls(to_numpy(lists.values), to_numpy(lists.offsets), present)
@@ -42,7 +42,7 @@ class Chunk:
     rows: int
     tokens: int
     longest: int
-    open: Callable[[], Ragged]
+    open: Callable[[], ChunkIds]
     missing: int = 0
     text: Callable[[], pa.ChunkedArray | None] | None = None  # the rows as they were read, where there are any
 
@@ -62,7 +62,7 @@ class IdColumn:
         return IdColumn, (self.chunks,)
 
     @cached_property
-    def parts(self) -> list[Ragged]:
+    def parts(self) -> list[ChunkIds]:
         parts = [chunk.open() for chunk in self.chunks]
         for chunk, part in zip(self.chunks, parts, strict=True):
             if len(part.offsets) != chunk.rows + 1 or part.offsets.dtype != np.int64:

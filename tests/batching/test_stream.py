@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 from hfmulti import HfmultiError
-from hfmulti.rows import Chunk, IdColumn, Ragged, StoredRows
+from hfmulti.rows import Chunk, ChunkIds, IdColumn, StoredRows
 from tests.samples import as_lists, mix_of, origins, sized, unpadded
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'set_vital' is deprecated")
@@ -211,7 +211,7 @@ def test_a_bad_option_is_named(mix, options, message):
 
 @pytest.mark.parametrize("offsets", [[0, 2, 9], [0, 3, 2], [-1, 1, 2], [0, 1]])
 def test_offsets_that_reach_outside_the_ids_are_an_error(offsets):
-    ragged = Ragged(np.arange(4, dtype=np.int32), np.array(offsets))
+    ragged = ChunkIds(np.arange(4, dtype=np.int32), np.array(offsets))
     rows = StoredRows(IdColumn([Chunk("a.parquet", "", 2, 4, 2, lambda: ragged)]), None)
     with pytest.raises(HfmultiError, match=r"a\.parquet are damaged"):
         rows.lengths(np.arange(2))

@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from hfmulti import HfmultiError
 from hfmulti.mono import TokenBlocks
 from hfmulti.mono.sentences import Sentences
-from hfmulti.rows import Chunk, IdColumn, Ragged
+from hfmulti.rows import Chunk, ChunkIds, IdColumn
 from tests.samples import column, random_rows
 
 PAD, EOS = 1, 2
@@ -126,6 +126,6 @@ def test_mistakes_are_named(make, message):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("offsets", [[0, 7, 3, 9], [0, 3, 40, 9]])
 def test_damaged_offsets_are_refused(mode, offsets):
-    chunk = Chunk("shard", "", 3, 9, 3, partial(Ragged, np.arange(9, dtype=np.int32), np.array(offsets)))
+    chunk = Chunk("shard", "", 3, 9, 3, partial(ChunkIds, np.arange(9, dtype=np.int32), np.array(offsets)))
     with pytest.raises(HfmultiError, match="damaged"):
         list(TokenBlocks(Sentences(IdColumn([chunk]), EOS), 12, mode))
