@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from hfmulti.arrays import INT32_MAX, Column, list_array, list_items, string_array, string_buffers, valid_rows, whole
-from hfmulti.errors import HfmultiError
+from hfmulti.errors import HfmultiError, did_you_mean
 
 BLOCK_BYTES = 1 << 20  # columns are worked through in blocks, which bounds scratch space and keeps it in cache
 
@@ -73,6 +73,8 @@ class Operation:
             return rows, lambda result: result
         if isinstance(rows, pa.Array):
             return rows, lambda result: result if result.nbytes > INT32_MAX else whole(result, result.type)
+        if hasattr(rows, "columns"):  # iterating a DataFrame would give the names of its columns
+            raise HfmultiError(f"{type(self).__name__} takes one column, not a whole {type(rows).__name__}.")
         many = isinstance(rows, Iterable) and not isinstance(rows, str | bytes | Mapping)
         rows = list(rows) if many else [rows]
         if many and self.rows_are_lists and not any(isinstance(row, list | tuple | np.ndarray) for row in rows):
@@ -190,6 +192,12 @@ def _first_refused(rows: list[Any]) -> int:
 
 
 def _map_column(operation: Operation, column: str, into: str, batch: pa.Table | Mapping[str, Any]) -> Any:
+    from datasets.formatting.formatting import LazyBatch
+
+    if column not in (names := batch.column_names if isinstance(batch, pa.Table) else list(batch)):
+        raise HfmultiError(f"{type(operation).__name__}: there is no column {column!r}. {did_you_mean(column, names)}")
+    if isinstance(batch, LazyBatch) and operation.rows_are_lists:  # a batch of words would pass for one row of tokens
+        return {into: operation(pa.array(batch[column])).to_pylist()}
     result = operation(batch[column])
     if not isinstance(batch, pa.Table):
         return {into: result}

@@ -68,6 +68,8 @@ class Steps:
         chain: list[Operation] = []
         for key in dict.fromkeys((EVERY_LANGUAGE, language or EVERY_LANGUAGE)):
             for step in self._steps.get(key, ()):
+                if isinstance(step, WordpieceTokenizer) and not any(isinstance(each, Tokenizer) for each in chain):
+                    chain.append(WhitespaceTokenizer())  # or each sentence would be one unknown word
                 chain += [_Join(), step] if isinstance(step, Tokenizer) and not step.rows_are_lists else [step]
         result = Compose([_Join(), *chain, _Join()])(texts)
         if isinstance(result, pa.ChunkedArray):

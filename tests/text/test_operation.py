@@ -154,3 +154,18 @@ def test_kernels_stay_within_their_buffers_on_broken_utf8():
     tokens, _ = arrays.list_items(text.UnicodeCharTokenizer()(column))
     assert arrays.string_buffers(tokens)[0].tobytes() == data.tobytes()
     assert len(text.NormalizeUTF8("NFKD")(column)) == len(text.WordpieceTokenizer(VOCAB)(column)) == len(column)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_column_of_words_is_mapped_row_by_row_in_batches_too(batched):
+    words, pieces = datasets.Dataset.from_dict({"word": ["a", "b"]}), text.WordpieceTokenizer(["a", "b"])
+    assert words.map(pieces.mapper("word"), batched=batched).to_dict() == {"word": [["a"], ["b"]]}
+    with pytest.raises(HfmultiError, match=r"no column 'words'.*'word'"):
+        words.map(pieces.mapper("words"), batched=batched)
+
+
+def test_a_whole_table_is_refused():
+    table = pa.table({"Text": ["A"]})
+    for given in (table, table.to_pandas()):
+        with pytest.raises(HfmultiError, match="one column, not a whole"):
+            text.CaseFold()(given)

@@ -23,6 +23,11 @@ def test_tokens_pass_from_step_to_step():
     assert steps("AB!  a") == "a ##b ! a"
 
 
+def test_wordpiece_cuts_the_words_of_a_sentence_that_no_step_has_split():
+    steps = text.Steps({"*": ["CaseFold", text.WordpieceTokenizer(["a", "##b"])]})
+    assert steps(["AB a c", "", None]) == ["a ##b a [UNK]", "", None]
+
+
 def test_the_spec_outlives_the_files_that_it_named(tmp_path, shared):
     folder = shutil.copytree(shared / "reference/mindspore/assets", tmp_path / "assets")
     jieba = {"hmm_path": "jieba_hmm_small.txt", "mp_path": "jieba_dict_small.txt", "user_dict": {"来到了": 9999}}
