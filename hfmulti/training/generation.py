@@ -44,6 +44,10 @@ def translate(
     """
     rows = [texts] if isinstance(texts, str) else list(texts)
     record, max_tokens = Record.of(model), checks.whole_number("max_tokens", max_tokens)
+    if options.get("num_return_sequences") not in (None, 1):
+        raise HfmultiError("translate gives one translation of each text. For more, call the model's generate.")
+    if options.get("forced_bos_token_id") is not None:
+        raise HfmultiError("Leave forced_bos_token_id out: tgt chooses the language.")
     if record.vocab:  # without a record this would read the checkpoint's tokenizer at every call
         fit.check_meanings(model, vocab)
     layout = layout or record.layouts

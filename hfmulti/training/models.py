@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import pad
 
 from hfmulti import checks
-from hfmulti.errors import HfmultiError
+from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.training.fit import check_meanings, embedding_rows
 from hfmulti.vocab import Vocab
 
@@ -19,6 +19,14 @@ def new_model(vocab: Vocab, width: int = 512, layers: int = 6, **config: Any) ->
     from transformers import M2M100Config, M2M100ForConditionalGeneration
 
     width, layers = checks.whole_number("width", width), checks.whole_number("layers", layers)
+    known = M2M100Config()
+    for name in config:  # the config would keep a misspelt field, and never use it
+        if not (hasattr(known, name) or name == "attn_implementation"):
+            raise HfmultiError(f"M2M100Config has no field {name!r}. {did_you_mean(name, known.to_dict())}")
+    if "d_model" in config:
+        raise HfmultiError(
+            f"Give d_model as width={config['d_model']}, which the heads and the initial weights follow."
+        )
     heads = max(count for count in range(1, max(1, min(width // _HEAD_WIDTH, 8)) + 1) if width % count == 0)
     side = {"layers": layers, "attention_heads": heads, "ffn_dim": 4 * width, "layerdrop": 0.0}
     usual = {f"{name}_{field}": value for name in ("encoder", "decoder") for field, value in side.items()}

@@ -85,3 +85,6 @@ def test_mistakes_are_named(corpora):
     ]:
         with pytest.raises(HfmultiError, match=message):
             translate(model, corpora.vocab, *given)
+    for option, message in [("num_return_sequences", "one translation"), ("forced_bos_token_id", "tgt chooses")]:
+        with pytest.raises(HfmultiError, match=message):
+            translate(model, corpora.vocab, "a", "en", "de", **{option: 2})

@@ -123,3 +123,10 @@ def test_a_reloaded_adapter_translates_in_the_layout_that_it_learnt(corpora, tmp
         for choice in (None, layout, "default")
     )
     assert noted == given != default
+
+
+def test_a_new_models_misspelt_field_is_refused(word_vocab):
+    for field, message in [({"dropot": 0.3}, "no field 'dropot'.*'dropout'"), ({"d_model": 32}, "width=32")]:
+        with pytest.raises(HfmultiError, match=message):
+            hfmulti.new_model(word_vocab, layers=1, **field)
+    assert hfmulti.new_model(word_vocab, 32, 1, dropout=0.3, attn_implementation="eager").config.dropout == 0.3
