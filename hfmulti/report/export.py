@@ -37,14 +37,18 @@ class Export:
             raise HfmultiError(f"{alone} has no target, unlike other sources. Export it by itself.")
         self.sides = ("src", "tgt") if sources[0].rows.labelled else ("src",)
         fields = [{"src": each.src, "tgt": each.tgt or each.src, "category": each.category} for each in sources]
-        self._tags = pa.array([_filled(self.tag or "", each) for each in fields], pa.large_string())
+        tags = [_filled(self.tag or "", each) for each in fields]
+        self._tags = pa.array(tags, pa.large_string())
         self._tokens: dict[str, pa.Array] = {}
         self._blanked = False
-        if self.tag is None and len({(each.src, each.tgt) for each in sources}) > len({each.src for each in sources}):
+        targets = {(each.src, tag, each.tgt) for each, tag in zip(sources, tags, strict=True)}
+        if self.tag != "" and len(targets) > len({target[:2] for target in targets}):
             warnings.warn("Nothing tells the rows' target languages apart. Add --tag '>>{tgt}<<'.", stacklevel=1)
 
     def to_files(self, output: Path, moses: bool, overwrite: bool) -> None:
         """A file appears once it is whole. A named pipe is written to as it is."""
+        if moses and output.is_dir():
+            raise HfmultiError(f"{output} is a folder. Name the files' stem, such as {output / 'corpus'}.")
         paths = [output.with_name(f"{output.name}.{suffix}") for suffix in self._suffixes()] if moses else [output]
         for path in paths:
             if path.is_file() and not overwrite:

@@ -46,12 +46,14 @@ def test_weights_and_epochs_hold_and_missing_tags_are_pointed_out(run):
     written = rows(run(f"{line} --tag {{tgt}}"))
     assert Counter(x[:2] for x, _ in written) == {"de": 50, "es": 150} and written[:100] != written[100:]
     assert run(line).stderr.startswith("Warning: Nothing tells")
+    assert run(f"{line} --tag '>>tgt<<'").stderr.startswith("Warning: Nothing tells")
 
 
 def test_moses_files_stay_aligned_and_replace_nothing_unasked(run):
     run("export store de-en --split test --format moses -o out/test")
     assert list(zip(lines("out/test.de"), lines("out/test.en"), strict=True)) == pairs("en-de", "de", "en", "test")
     assert "pass --overwrite" in run("export store en-de --format moses -o out/test", status=1).stderr
+    assert "is a folder" in run("export store en-de --format moses -o .", status=1).stderr
     run("export store '*-en' --format moses -o out/all")
     assert len(lines("out/all.src")) == len(lines("out/all.tgt")) == 2250
 
