@@ -73,6 +73,7 @@ class Batches(IterableDataset[Batch]):
         steps = islice(self.planner.steps(place.position, self.run_stop(place), world_size), first, None, every)
         if not any(source.rows.computed for source in self.mixture.sources):
             yield from ((step[rank].rows(), step[-1].stop) for step in steps)
+            return
         together = -(-_COMPUTED_TOGETHER // max(self.options.max_tokens or 1 << 15, DEFAULT_MAX_TOKENS))
         while group := list(islice(steps, together)):
             selections, _memory = self._computed([step[rank] for step in group])
@@ -124,7 +125,7 @@ class Batches(IterableDataset[Batch]):
         return MixPlan.of(self.planner.sampler, self.planner.drawn((place or self.place).position))
 
     def report_left_out(self) -> None:
-        if skipped := {share.source: share.too_long for share in self.plan() if share.too_long}:
+        if skipped := {pool.source.name: pool.too_long for pool in self.planner.sampler.pools if pool.too_long}:
             worst = ", ".join(f"{name} {skipped[name]:,}" for name in sorted(skipped, key=lambda n: -skipped[n])[:8])
             warnings.warn(
                 f"Rows that are longer than the limits are skipped: {sum(skipped.values()):,} ({worst}). "

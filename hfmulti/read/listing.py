@@ -11,7 +11,7 @@ from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.read.files import File
 from hfmulti.read.parts import Skipped
 
-STORE_MARKS = ("hfmulti.json", ".hfmulti")
+_STORE_MARKS = ("hfmulti.json", ".hfmulti")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _walk(path: Path, root: Path, seen: set[Path]) -> Iterator[Listed | Skipped]
         yield Skipped(name, "hidden")
     elif not path.is_dir():
         yield from _listed(path, root)
-    elif (real := path.resolve()) in seen or (path != root and _is_store(path)):
+    elif (real := path.resolve()) in seen or (path != root and is_store(path)):
         yield Skipped(name, "a store, or a folder that was already read")
     else:
         seen.add(real)
@@ -77,8 +77,8 @@ def _walk(path: Path, root: Path, seen: set[Path]) -> Iterator[Listed | Skipped]
             yield from _walk(child, root, seen)
 
 
-def _is_store(folder: Path) -> bool:
-    return any((folder / mark).exists() for mark in STORE_MARKS)
+def is_store(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in _STORE_MARKS)  # noqa: PTH110 - a long URL is no path
 
 
 def _is_hidden(name: str) -> bool:

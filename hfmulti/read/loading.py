@@ -1,7 +1,6 @@
 """`load_dataset` for raw files and builder scripts."""
 
 import logging
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import datasets
 from hfmulti.errors import HfmultiError, did_you_mean
 from hfmulti.read.builder import CorpusBuilder, PartsBuilder, SourceBuilder
 from hfmulti.read.discover import UNWANTED
-from hfmulti.read.listing import STORE_MARKS
+from hfmulti.read.listing import is_store
 from hfmulti.read.recipe import ReadOptions
 from hfmulti.read.scripts import load_script, prepared, shipped, stock_builder
 from hfmulti.read.selection import Selection
@@ -32,7 +31,7 @@ def load_dataset(
     `path` is anything that `build` reads, the path of a builder script, or the name of a shipped one. `name` is a
     corpus, such as `en-de`, `mined:en-de` or `mono:de`. `options` are reading options, or the script's own.
     """
-    if isinstance(path, str | Path) and any(os.path.lexists(Path(path, mark)) for mark in STORE_MARKS):
+    if isinstance(path, str | Path) and is_store(Path(path)):
         config = name and name.removeprefix("main:").replace(":", ".")
         stock = {"split": split, "streaming": streaming, "cache_dir": cache_dir, "num_proc": num_proc}
         return datasets.load_dataset(str(path), config, **stock, **options)
